@@ -3,8 +3,9 @@ import { Argument, Command, Option } from "commander";
 import { DEFAULT_AGENT_IMAGE } from "../resources/release.ts";
 import { SetupError } from "../runtime/errors.ts";
 import { Cluster } from "./cluster/cluster.ts";
-import { PLUGIN } from "./cluster/layout.ts";
+import { PLUGIN, state } from "./cluster/layout.ts";
 import { checkOut } from "./earlier.ts";
+import { bundleEntry } from "./image/bundle.ts";
 import { installPlugin } from "./plugin.ts";
 import { attach, ROOT, task } from "./process.ts";
 
@@ -24,6 +25,7 @@ async function onCluster(args: string[], ground: Ground = "pods"): Promise<void>
     if (ground === "pods") await cluster.buildValet(DEFAULT_AGENT_IMAGE);
     // Here, since the cluster's network leads to no registry.
     if (ground === "pods") await installPlugin(PLUGIN);
+    if (ground === "controlPlane") await bundleEntry("main.ts", state("main.js"));
     Deno.exitCode = await attach(cluster.enter([Deno.execPath(), ...args]), { cwd: ROOT });
   } finally {
     if (!borrowed) await Cluster.down();

@@ -4,11 +4,9 @@ import { Valkey } from "../../resources/valkey/kind.ts";
 import { Lease } from "../../runtime/builtin.ts";
 import { eventually } from "../../runtime/testing.ts";
 import { state } from "../../tools/cluster/layout.ts";
-import { bundleEntry } from "../../tools/image/bundle.ts";
 import { ROOT } from "../../tools/process.ts";
 import { freePort, launch } from "../programs.ts";
 
-await bundleEntry("main.ts", state("main.js"));
 const [V8_FLAGS] = /--v8-flags=\S+/.exec(Deno.readTextFileSync(`${ROOT}chart/templates/controller.yaml`));
 
 export const create = (kit, name, spec = {}) =>
