@@ -7,7 +7,7 @@ import { classFaults } from "../resources/valkey_class/faults.ts";
 import { ValkeyClass } from "../resources/valkey_class/kind.ts";
 import { withDefaults } from "../resources/valkey_class/omitted.ts";
 import { kinds } from "../resources/mod.ts";
-import { digest } from "../runtime/digest.ts";
+import { same } from "../runtime/digest.ts";
 import { YamlError } from "../runtime/yaml.ts";
 import { labelOf, type Manifest, readManifests, textOf } from "./manifests.ts";
 import { conform, MOST_FAULTS } from "./schema_faults.ts";
@@ -93,7 +93,7 @@ function ofClass(manifest: Manifest, classes: Classes): Verdict {
   const { spec, faults } = conform<ValkeyClass["spec"]>(ValkeyClass, manifest.value);
   if (spec) faults.push(...classFaults(withDefaults(spec)));
   const twin = classes.get(nameOf(manifest))?.manifest;
-  if (twin && digest(twin.value.spec) !== digest(manifest.value.spec)) {
+  if (twin && !same(twin.value.spec, manifest.value.spec)) {
     faults.push(
       `metadata.name: ${twin.file} has another class of this name; check one cluster's files at a time`,
     );

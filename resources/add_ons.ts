@@ -1,5 +1,5 @@
 // The optional kinds, and their settings as the chart's `addOns` has them.
-import { z } from "zod";
+import * as z from "zod";
 import type { CustomKind } from "../runtime/custom_kind.ts";
 import { messageOf, SetupError } from "../runtime/errors.ts";
 import { DNSZone } from "./dns_zone/kind.ts";

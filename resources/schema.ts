@@ -1,6 +1,6 @@
 // What several kinds have.
 import type { V1CustomResourceColumnDefinition, V1ValidationRule } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import { QUANTITY } from "./quantity.ts";
 
 export function rules(...list: V1ValidationRule[]): { "x-kubernetes-validations": V1ValidationRule[] } {

@@ -1,5 +1,5 @@
 import type { V1JSONSchemaProps } from "@kubernetes/client-node";
-import { z } from "zod";
+import * as z from "zod";
 import type { Client } from "./api/client.ts";
 import { CustomResourceDefinition } from "./builtin.ts";
 import type { CustomKind } from "./custom_kind.ts";

@@ -1,12 +1,21 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
 /** A short fingerprint of a JSON value, whatever the order of its keys. */
 export function digest(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value ?? null, sortKeys)).digest("hex").slice(0, 16);
+  return hash("sha256", canonical(value)).slice(0, 16);
+}
+
+/** Whether two values are equal as JSON, whatever the order of their keys. */
+export function same(a: unknown, b: unknown): boolean {
+  return a === b || canonical(a) === canonical(b);
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function canonical(value: unknown): string {
+  return JSON.stringify(value ?? null, sortKeys);
 }
 
 function sortKeys(_key: string, value: unknown): unknown {

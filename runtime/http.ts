@@ -1,8 +1,9 @@
 /** The complete lines of a streamed response, as they arrive. */
 export async function* lines(response: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
   let partial = "";
-  for await (const chunk of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
-    const parts = (partial + chunk).split("\n");
+  for await (const chunk of response.body ?? []) {
+    const parts = (partial + decoder.decode(chunk, { stream: true })).split("\n");
     partial = parts.pop() ?? "";
     yield* parts;
   }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const Cause = z.enum(["create", "update", "delete", "drift", "timer", "daemon"]);
 export type Cause = z.infer<typeof Cause>;

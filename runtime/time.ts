@@ -55,19 +55,26 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
 /** Lets a loop rest until it is rung. A ring from while the loop was busy cuts its next rest short. */
 export class Bell {
   #rung = false;
-  #resting?: Scope;
+  #wake?: () => void;
 
   ring(): void {
     this.#rung = true;
-    this.#resting?.abort("rung");
+    this.#wake?.();
   }
 
-  /** Returns whether it was rung. */
+  /** Returns whether it was rung. It makes no signal of its own, since an agent rests several times a second. */
   async rest(longest: number, signal: AbortSignal): Promise<boolean> {
-    using resting = this.#resting = scope(signal);
-    if (!this.#rung) await sleep(longest, resting.signal);
+    if (!this.#rung && !signal.aborted) {
+      const { promise, resolve } = Promise.withResolvers<void>();
+      const wake = this.#wake = (): void => resolve();
+      const timer = setTimeout(wake, longest);
+      signal.addEventListener("abort", wake);
+      await promise;
+      clearTimeout(timer);
+      signal.removeEventListener("abort", wake);
+    }
     const rung = this.#rung;
-    [this.#rung, this.#resting] = [false, undefined];
+    this.#rung = false;
     return rung;
   }
 }

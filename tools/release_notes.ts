@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
 import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { SetupError } from "../runtime/errors.ts";
 import { parse } from "../runtime/yaml.ts";
 import { ROOT, task } from "./process.ts";

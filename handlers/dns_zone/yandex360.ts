@@ -1,7 +1,7 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type DnsRecord, type Live, plainValue, relativeName } from "../../resources/dns_zone/records.ts";
 import { asciiName } from "../../resources/hosts.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import { messageOf, PermanentError, TemporaryError } from "../../runtime/mod.ts";
 import { scope } from "../../runtime/time.ts";
 
@@ -58,7 +58,7 @@ export class Yandex360 {
   async list(): Promise<Live[]> {
     const first = await this.#readAll();
     // A change between two pages can shift a record out of sight, and leave the total as it was.
-    if (first.pages > 1 && digest(first) !== digest(await this.#readAll())) throw unsteady();
+    if (first.pages > 1 && !same(first, await this.#readAll())) throw unsteady();
     return first.records.map((stored) => this.#liveOf(stored));
   }
 

@@ -7,7 +7,7 @@ import type { Spec } from "../../resources/valkey/spec.ts";
 import { userWarnings } from "../../resources/valkey/user_faults.ts";
 import { ValkeyClass } from "../../resources/valkey_class/kind.ts";
 import { withDefaults } from "../../resources/valkey_class/omitted.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import {
   type Admission,
   mutate,
@@ -45,7 +45,7 @@ export class InstanceAdmission {
     );
     // However its class has changed, a team can always decide to keep its data.
     const { version, defaultUser } = spec;
-    if (old && digest(spec) === digest({ version, defaultUser, ...retaining(old.spec) })) return [];
+    if (old && same(spec, { version, defaultUser, ...retaining(old.spec) })) return [];
     const [valkeyClass, claim] = await Promise.all([
       get(ValkeyClass, spec.valkeyClassName),
       spec.instance.persistentVolumeClaim && get(PersistentVolumeClaim, namesOf(object).claim(0)),

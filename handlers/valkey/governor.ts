@@ -10,7 +10,7 @@ import {
   stampAnnotations,
 } from "../../resources/valkey/roles/record.ts";
 import { type Decision, type Order, type Reading, routeOf } from "../../resources/valkey/roles/world.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import { type Context, PersistentVolumeClaim, Pod, Service } from "../../runtime/mod.ts";
 import * as replication from "../../valkey/replication.ts";
 import { own } from "./instance.ts";
@@ -65,7 +65,7 @@ export class Governor extends Rounds<Reading, Order, Pick<Decision, "outage" | "
     const next = decision.record ?? record;
     this.#leaderless = !decision.record;
     const read = this.answering();
-    if (digest(next) !== digest(record) || (orders.length > 0 && read.some(({ vouched }) => !vouched))) {
+    if (!same(next, record) || (orders.length > 0 && read.some(({ vouched }) => !vouched))) {
       // The token makes each swap a change, so that the next one by an earlier leader fails.
       const data = { [RECORD_FILE]: JSON.stringify(next ?? null, null, 2), token: crypto.randomUUID() };
       await ctx.patch(stored, { metadata: { resourceVersion: stored.metadata.resourceVersion }, data });

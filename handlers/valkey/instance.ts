@@ -7,7 +7,9 @@ import { lastPlan, type Plan } from "../../resources/valkey/plan.ts";
 import { onlyClassChanged, review } from "../../resources/valkey/review.ts";
 import { recordIn, type RoleRecord, stampOf } from "../../resources/valkey/roles/record.ts";
 import { type ShardRecord, shardRecordIn } from "../../resources/valkey/shards/record.ts";
+import type { Spec } from "../../resources/valkey/spec.ts";
 import { ValkeyClass } from "../../resources/valkey_class/kind.ts";
+import type { Kind } from "../../runtime/kind.ts";
 import {
   ConfigMap,
   type Context,
@@ -32,11 +34,8 @@ export async function reviewed(ctx: Context<Valkey>): Promise<Reviewed> {
   const { metadata: { name }, spec, status } = ctx.object;
   const names = namesOf(ctx.object);
   const valkeyClass = await ctx.get(ValkeyClass, spec.valkeyClassName);
-  // Not from the cache alone, which loses sight of a child along with its labels.
-  const [config, workload] = [
-    own(ctx, await ctx.get(ConfigMap, names.config)),
-    own(ctx, await ctx.get(StatefulSet, names.workload)),
-  ];
+  const config = await carrier(ctx, ConfigMap, names.config);
+  const workload = await carrier(ctx, StatefulSet, names.workload);
   const [claim, running] = [ctx.child(PersistentVolumeClaim, names.claim(0)), status?.version];
   const { faults, plan: proposed, last } = remembered(
     spec,
@@ -55,6 +54,22 @@ export async function reviewed(ctx: Context<Valkey>): Promise<Reviewed> {
     last,
     plan: plan?.bootstrap && hasHadPrimary(ctx, plan) ? { ...plan, bootstrap: undefined } : plan,
   };
+}
+
+/** The children that the API server has said don't exist. A spec is a new object after each write to its instance. */
+const absent = new WeakMap<Spec, Set<string>>();
+
+/** Not from the cache alone, which loses sight of a child along with its labels. But a new instance asks only once. */
+async function carrier<Child extends KubeObject>(
+  ctx: Context<Valkey>,
+  kind: Kind<Child>,
+  name: string,
+): Promise<Child | undefined> {
+  const { spec } = ctx.object;
+  const child = absent.get(spec)?.has(name) ? ctx.child(kind, name) : await ctx.get(kind, name);
+  if (child) absent.get(spec)?.delete(name);
+  else absent.getOrInsert(spec, new Set()).add(name);
+  return own(ctx, child);
 }
 
 type Review = ReturnType<typeof review> & { last?: Plan };

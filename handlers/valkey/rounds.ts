@@ -2,7 +2,7 @@ import type { Valkey } from "../../resources/valkey/kind.ts";
 import { namesOf } from "../../resources/valkey/names.ts";
 import { lastPlan, type Plan } from "../../resources/valkey/plan.ts";
 import { Stopwatch } from "../../resources/valkey/roles/world.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import { ConfigMap, type Context, hasCode, messageOf, type Pod, type Problem } from "../../runtime/mod.ts";
 import { abortable, Bell } from "../../runtime/time.ts";
 import { own } from "./instance.ts";
@@ -96,7 +96,7 @@ export abstract class Rounds<Reading, Order extends { to: string }, Verdict exte
   }
 
   protected conclude(ctx: Context<Valkey>, verdict: Partial<Verdict>): void {
-    const changed = digest(this.verdict) !== digest(verdict);
+    const changed = !same(this.verdict, verdict);
     this.verdict = verdict;
     if (changed) ctx.wake();
   }

@@ -7,7 +7,7 @@ import { shardRecordIn, SHARDS_FILE } from "../../resources/valkey/shards/record
 import { slotText } from "../../resources/valkey/shards/slots.ts";
 import type { Decision, Order, Reading } from "../../resources/valkey/shards/world.ts";
 import type { Status } from "../../resources/valkey/status.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import { type Context, PersistentVolumeClaim, Pod, StatefulSet } from "../../runtime/mod.ts";
 import * as cluster from "../../valkey/cluster.ts";
 import { own } from "./instance.ts";
@@ -52,7 +52,7 @@ export class ShardGovernor extends Rounds<Reading, Order, Verdict> {
     ctx.signal.throwIfAborted();
     await this.send(read, orders);
 
-    if (digest(record) !== digest(last)) {
+    if (!same(record, last)) {
       const data = { [SHARDS_FILE]: JSON.stringify(record, null, 2) };
       await ctx.patch(stored, { metadata: { resourceVersion: stored.metadata.resourceVersion }, data });
     }

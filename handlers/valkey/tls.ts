@@ -11,7 +11,7 @@ import { Certificate, certificate } from "../../resources/valkey/manifests/certi
 import { filesOf, tlsSecret } from "../../resources/valkey/manifests/files.ts";
 import { hostOf, namesOf } from "../../resources/valkey/names.ts";
 import type { Spec } from "../../resources/valkey/spec.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import {
   type Context,
   hasCode,
@@ -94,7 +94,7 @@ async function materialOf(ctx: Context<Valkey>, spec: Spec): Promise<Material> {
   };
   const material = tidied(given);
   // What is being served has been checked, and its expiry has a condition of its own.
-  const served = material["tls.crt"] && digest(material) === digest(filesOf(copy));
+  const served = material["tls.crt"] && same(material, filesOf(copy));
   const fault = (caName !== pairName && !material["ca.crt"] ? "ca.crt is missing" : undefined) ??
     (served ? undefined : materialFault(given, Date.now())) ??
     (spec.replicas > 1 || spec.shards ? replicationFault(material) : undefined) ??

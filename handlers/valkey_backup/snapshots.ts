@@ -15,7 +15,7 @@ import {
   runOf,
   statusOf,
 } from "../../resources/valkey_backup/run.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import {
   ConfigMap,
   type Context,
@@ -124,7 +124,7 @@ async function end(ctx: Context<ValkeyBackup>, run: Run, { uploaded, problem }: 
 
 async function note(ctx: Context<ValkeyBackup>, run: Run): Promise<void> {
   const noted = runOf({ ...ctx.object, status: undefined });
-  if (digest(noted) !== digest(run)) {
+  if (!same(noted, run)) {
     await ctx.patch(ctx.object, { metadata: { annotations: runAnnotation(run) } });
   }
 }

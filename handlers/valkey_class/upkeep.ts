@@ -1,6 +1,6 @@
 import { classFaults } from "../../resources/valkey_class/faults.ts";
 import { ValkeyClass } from "../../resources/valkey_class/kind.ts";
-import { digest } from "../../runtime/digest.ts";
+import { same } from "../../runtime/digest.ts";
 import { type Context, onCreate, onDrift, onUpdate, PermanentError } from "../../runtime/mod.ts";
 
 export class ClassUpkeep {
@@ -18,7 +18,7 @@ export class ClassUpkeep {
   @onDrift(ValkeyClass)
   async restore(ctx: Context<ValkeyClass>): Promise<void> {
     const { metadata, spec } = ctx.object;
-    if (metadata.name !== this.owned?.metadata.name || digest(spec) === digest(this.owned.spec)) return;
+    if (metadata.name !== this.owned?.metadata.name || same(spec, this.owned.spec)) return;
     await ctx.replaceSpec(this.owned.spec);
     await ctx.event(
       "Normal",

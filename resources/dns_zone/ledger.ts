@@ -1,8 +1,9 @@
 // The records that Valet created, which alone it may delete. Whenever there is doubt, it forgets one.
-import { z } from "zod";
+import * as z from "zod";
 import { ConfigMap } from "../../runtime/builtin.ts";
 import { digest } from "../../runtime/digest.ts";
 import { manifest } from "../../runtime/kind.ts";
+import { stored } from "../stored.ts";
 import { type DnsRecord, type Listed, samePlace, sameRecord } from "./records.ts";
 
 const Created = z.object({
@@ -38,11 +39,7 @@ export function ledgerMap(zoneName: string, ledger: Ledger): ConfigMap {
 }
 
 export function ledgerIn(map: ConfigMap | undefined): Ledger | undefined {
-  try {
-    return Ledger.parse(JSON.parse(map?.data?.["state.json"] ?? ""));
-  } catch {
-    return undefined;
-  }
+  return stored(Ledger, map?.data?.["state.json"]);
 }
 
 /**

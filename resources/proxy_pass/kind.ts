@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineKind } from "../../runtime/custom_kind.ts";
 import type { ObjectOf } from "../../runtime/kind.ts";
 import { condition, phaseProblem } from "../../runtime/status.ts";

@@ -1,9 +1,10 @@
 // Each user's passwords over time. The ledger lies in a Secret beside the ACL, so that a restore brings it back.
 import { Buffer } from "node:buffer";
-import { z } from "zod";
+import * as z from "zod";
 import type { Secret } from "../../runtime/builtin.ts";
 import type { Problem } from "../../runtime/status.ts";
 import { keyIn } from "../secrets.ts";
+import { stored } from "../stored.ts";
 import { ANONYMOUS, hashOf, userLine } from "./acl.ts";
 import type { User } from "./spec.ts";
 import { pathOf } from "./user_faults.ts";
@@ -21,14 +22,11 @@ const Account = z.object({
   replaced: z.array(z.object({ hash: Hash, at: z.number() })),
 });
 export type Account = z.infer<typeof Account>;
+const Ledger = z.array(Account);
 
 /** Without its ledger an instance loses only its overlaps, since each password has a source of its own. */
 export function parseLedger(text: string | undefined): Account[] {
-  try {
-    return z.array(Account).parse(JSON.parse(text ?? ""));
-  } catch {
-    return [];
-  }
+  return stored(Ledger, text) ?? [];
 }
 
 export interface Sources {

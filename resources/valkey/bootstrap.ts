@@ -1,5 +1,5 @@
 // Where a new instance's first data comes from.
-import { z } from "zod";
+import * as z from "zod";
 import { asciiName, isDnsName, parseAddress } from "../hosts.ts";
 import { storeFaults } from "../valkey_backup/store.ts";
 import { type Archive, Bootstrap } from "./data_spec.ts";

@@ -1,5 +1,5 @@
 // The fields that move an instance's data: out to a store, and in at its start.
-import { z } from "zod";
+import * as z from "zod";
 import { ObjectName, rules, SecretRef } from "../schema.ts";
 import { Store } from "../valkey_backup/store.ts";
 import { VALKEY_PORT } from "./contract.ts";

@@ -1,5 +1,5 @@
 // Who may connect to an instance's servers.
-import { z } from "zod";
+import * as z from "zod";
 import { NetworkPolicy } from "../../runtime/builtin.ts";
 import { messageOf, SetupError } from "../../runtime/errors.ts";
 import { manifest } from "../../runtime/kind.ts";

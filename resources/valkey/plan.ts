@@ -1,6 +1,7 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { KubeObject } from "../../runtime/kind.ts";
 import { Configuration, DefaultUser } from "../schema.ts";
+import { stored } from "../stored.ts";
 import { PodTemplate } from "../valkey_class/spec.ts";
 import { Pending } from "./bootstrap.ts";
 import { configurationFaults } from "./configuration.ts";
@@ -39,15 +40,12 @@ export function lastPlan(config: KubeObject | undefined, workload: KubeObject | 
 }
 
 function storedPlan(carrier: KubeObject | undefined): Plan | undefined {
-  try {
-    const plan = Plan.parse(JSON.parse(carrier?.metadata.annotations?.[PLAN] ?? ""));
-    const faults = [
-      ...configurationFaults(plan.spec.configuration, plan),
-      ...configurationFaults(plan.classConfiguration),
-      ...(plan.spec.users ?? []).flatMap(aclFaults),
-    ];
-    return faults.length === 0 ? plan : undefined;
-  } catch {
-    return undefined;
-  }
+  const plan = stored(Plan, carrier?.metadata.annotations?.[PLAN]);
+  if (!plan) return;
+  const faults = [
+    ...configurationFaults(plan.spec.configuration, plan),
+    ...configurationFaults(plan.classConfiguration),
+    ...(plan.spec.users ?? []).flatMap(aclFaults),
+  ];
+  return faults.length === 0 ? plan : undefined;
 }

@@ -1,6 +1,6 @@
 // An instance against its class. The webhook and the controller both ask this, so they can't disagree.
 import type { PersistentVolumeClaim } from "../../runtime/builtin.ts";
-import { digest } from "../../runtime/digest.ts";
+import { digest, same } from "../../runtime/digest.ts";
 import { podMetadataFaults } from "../pod_metadata.ts";
 import { LARGEST_SPEC, TOO_LARGE } from "../schema.ts";
 import { backupFaults } from "../valkey_backup/schedule.ts";
@@ -93,7 +93,7 @@ export function pinned(spec: Pins, earlier: Pins | undefined, offer: Offer | und
 /** Whether only the class has changed since the last plan. Such a change waits for its turn. */
 export function onlyClassChanged(plan: Plan, last: Plan | undefined): boolean {
   return last !== undefined && last.classRevision !== plan.classRevision &&
-    digest(last.spec) === digest(plan.spec);
+    same(last.spec, plan.spec);
 }
 
 /** The plan is stored in annotations, and a hash belongs in a Secret. */

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Configuration, DefaultUser, ObjectName, PodMetadata, rules, SecretRef, Size } from "../schema.ts";
 import { ROLES } from "./acl.ts";
 import { PERSISTENCE } from "./contract.ts";

@@ -1,7 +1,8 @@
 // A backup's one run. It is noted in an annotation, since a restore tool drops the status and would have it run again.
-import { z } from "zod";
+import * as z from "zod";
 import type { Job, Pod } from "../../runtime/builtin.ts";
 import { Problem } from "../../runtime/status.ts";
+import { stored } from "../stored.ts";
 import { podProblem } from "../valkey/availability.ts";
 import type { Spec } from "../valkey/spec.ts";
 import { keyOf } from "./contract.ts";
@@ -52,11 +53,7 @@ export function newRun(
 
 /** `kubectl replace` drops the annotation, and keeps the status. */
 export function runOf({ metadata, status }: ValkeyBackup): Run | undefined {
-  try {
-    return Run.parse(JSON.parse(metadata.annotations?.[RUN] ?? status?.run ?? ""));
-  } catch {
-    return undefined;
-  }
+  return stored(Run, metadata.annotations?.[RUN] ?? status?.run);
 }
 
 export function runAnnotation(run: Run): Record<string, string> {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ObjectName, SecretRef } from "../schema.ts";
 
 /** Where backups lie, and how to get in. */

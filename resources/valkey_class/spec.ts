@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Anything, Configuration, DefaultUser, PodMetadata, Size } from "../schema.ts";
 
 const Version = z.object({

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { Resource } from "../custom_kind.ts";
 import { type Trigger, triggersOf } from "../decorators.ts";
-import { digest } from "../digest.ts";
+import { same } from "../digest.ts";
 import { passes } from "../engine/cause.ts";
 import type { Kind, KubeObject } from "../kind.ts";
 import type { Reader } from "./watched.ts";
@@ -68,7 +68,7 @@ export async function review(
       client,
     );
   }
-  if (object.metadata.deletionTimestamp || (old && digest(old.spec) === digest(object.spec))) {
+  if (object.metadata.deletionTimestamp || (old && same(old.spec, object.spec))) {
     return { uid, allowed: true };
   }
 
@@ -101,7 +101,7 @@ export async function review(
       value: object.metadata.annotations,
       was: request.object.metadata.annotations,
     },
-  ].filter(({ value, was }) => digest(value) !== digest(was)).map(({ path, value }) => ({
+  ].filter(({ value, was }) => !same(value, was)).map(({ path, value }) => ({
     op: "add",
     path,
     value,

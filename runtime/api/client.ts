@@ -124,11 +124,7 @@ export class Client {
         headers: { "Content-Type": "application/json", ...headers },
         body: JSON.stringify(body),
       });
-      this.metrics?.requests.inc({
-        code: response.status,
-        method,
-        host: new URL(this.connection.server).host,
-      });
+      this.metrics?.requests.inc({ code: response.status, method, host: this.connection.host });
       if (response.ok) return response;
       const error = await refusal(response, this.connection.server);
       if (error.code === 401 && attempt === 1) this.connection.reauthenticate();

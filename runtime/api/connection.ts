@@ -10,6 +10,7 @@ const CREDENTIALS_LAST = 5_000;
 /** Kept-alive connections to the API server. client-node supplies the credentials, but would dial per request. */
 export class Connection {
   readonly server: string;
+  readonly host: string;
   readonly inCluster: boolean;
   /** The context's namespace. */
   readonly namespace: string;
@@ -20,6 +21,7 @@ export class Connection {
   constructor(private readonly options: KubeconfigOptions = {}) {
     this.#config = loadKubeconfig(options);
     this.server = this.#config.getCurrentCluster()!.server.replace(/\/$/, "");
+    this.host = URL.parse(this.server)?.host ?? this.server;
     this.inCluster = isInCluster(this.#config);
     this.namespace = this.#config.getContextObject(this.#config.currentContext)?.namespace ?? "default";
   }

@@ -33,7 +33,11 @@ export class Controller implements Subscriber {
       this.view.subscriber = undefined;
       for (const key of this.#subjects.keys()) this.#forget(key);
     });
-    for (const object of this.view.objects.all()) this.#track(object, "background");
+    for (const object of this.view.objects.all()) {
+      // Somebody is waiting for one that was made or edited while no controller led.
+      const seen = object.status?.observedGeneration === object.metadata.generation;
+      this.#track(object, seen ? "background" : "change");
+    }
   }
 
   objectChanged(before: Resource | undefined, after: Resource | undefined): void {

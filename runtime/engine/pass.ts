@@ -1,5 +1,5 @@
 import type { Resource } from "../custom_kind.ts";
-import { digest } from "../digest.ts";
+import { same } from "../digest.ts";
 import { milliseconds } from "../duration.ts";
 import { type Cause, type Report, stamp, unfinished } from "../status.ts";
 import { abortable, jitter, scope } from "../time.ts";
@@ -19,7 +19,12 @@ export class Pass {
 
   constructor(private readonly subject: Subject) {
     this.#object = subject.object;
-    this.#status = subject.unsaved ?? subject.object.status ?? {};
+    const status = subject.unsaved ?? subject.object.status;
+    // Reports of phases that this release doesn't have would never be cleared.
+    const known = Object.entries(status?.phases ?? {}).filter(([name]) =>
+      subject.view.phases.some((phase) => phase.name === name)
+    );
+    this.#status = { ...status, phases: Object.fromEntries(known) };
   }
 
   async run(): Promise<void> {
@@ -118,11 +123,10 @@ export class Pass {
   }
 
   #record({ name }: Phase, report: Report | undefined): void {
-    // Reports of phases that this release doesn't have would never be cleared.
-    const known = this.subject.view.phases.map((
-      phase,
-    ) => [phase.name, phase.name === name ? report : this.#status.phases?.[phase.name]]);
-    this.#status = { ...this.#status, phases: Object.fromEntries(known.filter(([, each]) => each)) };
+    const phases = { ...this.#status.phases };
+    if (report) phases[name] = report;
+    else delete phases[name];
+    this.#status = { ...this.#status, phases };
     this.subject.unsaved = this.#status;
   }
 
@@ -136,7 +140,7 @@ export class Pass {
       new Date(),
     );
     const status = { ...this.#status, observedGeneration: generation, conditions };
-    if (digest(status) !== digest(latest.status)) {
+    if (!same(status, latest.status)) {
       view.objects.wrote(await client.patchStatus(view.kind, this.#object, status));
     }
     this.subject.unsaved = undefined;

@@ -2,7 +2,7 @@ import type { Client } from "../api/client.ts";
 import { Context } from "../context.ts";
 import type { Resource } from "../custom_kind.ts";
 import type { Trigger } from "../decorators.ts";
-import { digest } from "../digest.ts";
+import { same } from "../digest.ts";
 import { keyOf } from "../kind.ts";
 import type { Log } from "../log.ts";
 import type { Cause } from "../status.ts";
@@ -56,8 +56,8 @@ export class Subject implements Disposable {
 
   /** Takes in the object's latest state, and starts or stops what follows from it. */
   update(object: Resource): void {
-    const marks = ({ metadata }: Resource): string => digest([metadata.labels, metadata.annotations]);
-    if (marks(object) !== marks(this.object)) this.drift(() => true);
+    const [before, { labels, annotations }] = [this.object.metadata, object.metadata];
+    if (!same(before.labels, labels) || !same(before.annotations, annotations)) this.drift(() => true);
     this.object = object;
     this.#followReferences();
     this.#superviseDaemons();

@@ -7,10 +7,12 @@ import { bundleEntry } from "../../tools/image/bundle.ts";
 import { kubectl } from "../access.ts";
 import { Widget, widget } from "../integration/widget.ts";
 import { launch } from "../programs.ts";
-import { median, report, timed } from "./figures.ts";
+import { cpuOf, median, processesWith, report, timed } from "./figures.ts";
 import { inParallel, Population } from "./population.ts";
 
-const [OBJECTS, EDITS, RUNS] = [1_000, 100, 3];
+const [OBJECTS, EDITS, RUNS] = [1_000, 100, 5];
+const CONTROL_PLANE = ["kube-apiserver", "etcd"].flatMap((name) => processesWith(name, "comm"));
+const servingTime = () => CONTROL_PLANE.reduce((sum, pid) => sum + cpuOf(pid), 0);
 
 /** As the API server counts them. */
 async function writes() {
@@ -26,8 +28,8 @@ async function measure(rival, ...args) {
   await installCrds(kit.client, [Widget]);
   await inParallel(OBJECTS, (index) => widget(kit, `w${index}`));
   using population = await Population.follow(kit, Widget);
-  const before = await writes();
-  await using _rival = launch(Deno.execPath(), [
+  const [before, idle] = [await writes(), servingTime()];
+  await using child = launch(Deno.execPath(), [
     "run",
     "-A",
     "--no-config",
@@ -36,28 +38,32 @@ async function measure(rival, ...args) {
     ...args,
   ]);
   const start = await timed(() => population.until(({ size }) => size === OBJECTS));
+  const [own, serving] = [cpuOf(child.pid), servingTime() - idle];
   await delay(2_000);
   const [each, edits] = [(await writes() - before) / OBJECTS, []];
   for (let index = 0; index < EDITS; index++, await delay(20)) {
     edits.push(await timed(() => population.edit(`w${index}`, { size: 2 })) * 1000);
   }
-  return { start, each, edit: median(edits) };
+  return { start, own, serving, each, edit: median(edits) };
 }
 
 for (const rival of ["bare", "handlers"]) {
   await bundleEntry(`tests/bench/rivals/${rival}.ts`, state(`${rival}.js`));
 }
 const [bare, ours] = [[], []];
-for (let run = 0; run < RUNS; run++) {
-  bare.push(
-    await measure("bare", API_SERVER, ...["ca.crt", "admin.crt", "admin.key"].map((file) => state(file))),
-  );
-  ours.push(await measure("handlers"));
-}
+const credentials = ["ca.crt", "admin.crt", "admin.key"].map((file) => state(file));
+const turns = [
+  async () => bare.push(await measure("bare", API_SERVER, ...credentials)),
+  async () => ours.push(await measure("handlers")),
+];
+// The API server slows as it fills, so neither always goes first.
+for (let run = 0; run < RUNS; run++, turns.reverse()) for (const turn of turns) await turn();
 const compare = (what, field, target) => {
   const [figure, baseline] = [ours, bare].map((runs) => median(runs.map((run) => run[field])));
   report(what, figure, { baseline, ...target });
 };
 compare("The runtime: 1,000 objects from process start", "start", { unit: "s", most: 1.25, ratio: true });
+compare("The runtime: its own CPU until then", "own", { unit: "s" });
+compare("The runtime: the CPU of the API server and etcd", "serving", { unit: "s" });
 compare("The runtime: writes an object", "each", { most: 2 });
 compare("The runtime: an edit until its status, median", "edit", { unit: "ms", most: 1.25, ratio: true });

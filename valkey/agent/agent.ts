@@ -29,7 +29,6 @@ import { WriteProbe } from "./write_probe.ts";
 
 /** A refusal may have come from the moment, so it is tried again. */
 const RETRY_AFTER = 5_000;
-const LONGEST_STILL = 2_500;
 
 type Entrance = Pick<ServerReport, "anonymous" | "unknownRules" | "certificate" | "tlsRefusal">;
 
@@ -56,8 +55,6 @@ export class Agent implements Disposable {
   #lastRun?: string;
   #endedRun?: string;
   #complaint?: string;
-  #turnedAt = 0;
-  #glance?: unknown;
 
   /** Writes the boot files, or throws. `wake` asks for a turn ahead of time. */
   constructor(private readonly pod: Pod, private readonly log: Log, private readonly wake: () => void) {
@@ -88,32 +85,25 @@ export class Agent implements Disposable {
     };
   }
 
-  /** How soon the next look is due. */
-  get pause(): number {
-    if (!this.#report) return 100;
+  /** For how long the server may go unwatched, in milliseconds. */
+  get patience(): number {
     const mayFork = this.#mounted.settings.persistence !== "None" || !this.report.granted ||
       this.#guard.forked;
-    return Math.min(
-      this.#report.loading || this.#report.applying || (this.#membership && this.#report.role === "parked")
-        ? 100
-        : 1000,
-      mayFork ? this.#guard.patience : Infinity,
-    );
+    return mayFork ? this.#guard.patience : Infinity;
   }
 
-  /** A glance, for a fraction of a turn's cost: whether nothing has been written, saved or begun since the last turn. */
-  async isStill(): Promise<boolean> {
-    const { role, linked, loading, applying } = this.#report ?? {};
-    const settled = (role === "primary" || linked) && !loading && !applying;
-    if (!settled || performance.now() - this.#turnedAt > LONGEST_STILL) return false;
-    const before = this.#glance;
-    this.#glance = await this.#server?.call("INFO", "persistence").catch(() => undefined);
-    return this.#glance !== undefined && this.#glance === before;
+  /** Whether it is a shard's server that waits to be let in. */
+  get held(): boolean {
+    return this.#membership !== undefined && this.#report?.role === "parked";
+  }
+
+  /** For a fraction of a turn's cost: a text that changes whenever anything is written, saved or begun. */
+  async glance(): Promise<unknown> {
+    return await this.#server?.call("INFO", "persistence").catch(() => undefined);
   }
 
   /** One look at everything, and whatever follows from it. Returns the report, and never throws. */
   async turn(): Promise<AgentReport> {
-    this.#turnedAt = performance.now();
     try {
       this.#mounted = readMounted(this.pod.paths.mounted, this.#mounted);
     } catch (error) {

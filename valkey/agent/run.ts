@@ -2,9 +2,9 @@ import { AGENT_PORT, PATHS, VALKEY_PORT } from "../../resources/valkey/contract.
 import { messageOf } from "../../runtime/errors.ts";
 import { serveHttp } from "../../runtime/http.ts";
 import { Log } from "../../runtime/log.ts";
-import { Bell } from "../../runtime/time.ts";
 import { Agent } from "./agent.ts";
 import { Endpoints } from "./endpoints.ts";
+import { Pace } from "./pace.ts";
 import type { Pod } from "./pod.ts";
 
 /** Runs the agent as the whole process. */
@@ -33,8 +33,8 @@ export function startAgent(
   log: Log,
   signal: AbortSignal,
 ): { endpoints: Endpoints; done: Promise<void> } {
-  const bell = new Bell();
-  const wake = (): void => bell.ring();
+  const pace = new Pace();
+  const { wake } = pace;
   const agent = new Agent(pod, log, wake);
   let nextTurn = Promise.withResolvers<void>();
   const endpoints = new Endpoints(agent.report, () => (wake(), nextTurn.promise), () => agent.metrics());
@@ -47,7 +47,7 @@ export function startAgent(
       nextTurn = Promise.withResolvers();
       endpoints.publish(await agent.turn());
       published();
-      while (!await bell.rest(agent.pause, signal) && !signal.aborted && await agent.isStill()) continue;
+      await pace.rest(agent, signal);
     }
   }
   return { endpoints, done: loop() };

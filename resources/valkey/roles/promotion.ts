@@ -1,5 +1,6 @@
 // The steps that any change of primary is made of, with a record or without one.
 import { ranked, type Read } from "./ranking.ts";
+import { failoverBlocked, forceRequest } from "./requests.ts";
 import { type Decision, isOver, latestEpoch, runOf, type Server, serverNamed, type World } from "./world.ts";
 
 /** How long a server may be missing before that is worth telling, and no longer worth hurrying for. */
@@ -55,11 +56,12 @@ export function promote(world: World, winner: Read, reason: string, why: string)
   };
 }
 
-/** The request names the epoch, so that one which is left behind can't force a later election. */
 export function forcedIn(world: World): Server | undefined {
   const { force } = world.requests;
   if (force === world.record?.served.force) return;
-  return world.servers.find(({ name, reading }) => reading && force === `${name}@${latestEpoch(world)}`);
+  return world.servers.find(({ name, reading }) =>
+    reading && force === forceRequest(name, latestEpoch(world))
+  );
 }
 
 export function underWay(message: string): Decision {
@@ -83,10 +85,5 @@ export function blocked(world: World, why: string): Decision {
     world.record,
     false,
   );
-  const offer = best
-    ? `; to promote ${best.name} and lose what it lacks, set the annotation valet.db/force-promote=${best.name}@${
-      latestEpoch(world)
-    }`
-    : "";
-  return { outage: { reason: "FailoverBlocked", message: why + offer } };
+  return { outage: failoverBlocked(why, best?.name, latestEpoch(world)) };
 }

@@ -1,7 +1,8 @@
 // The one record of who is primary. It is written before any order that follows from it, by compare-and-swap.
-import { z } from "zod";
+import * as z from "zod";
 import { ConfigMap, type PersistentVolumeClaim } from "../../../runtime/builtin.ts";
 import { manifest } from "../../../runtime/kind.ts";
+import { storedFile } from "../../stored.ts";
 import { labelsOf, type Names } from "../names.ts";
 
 export const RECORD_FILE = "roles.json";
@@ -58,13 +59,7 @@ export function recordMap(names: Names): ConfigMap {
   return manifest(ConfigMap, { metadata: { name: names.roles, labels: labelsOf(names) } });
 }
 
-export function recordIn(map: ConfigMap | undefined): RoleRecord | undefined {
-  try {
-    return RoleRecord.parse(JSON.parse(map?.data?.[RECORD_FILE] ?? ""));
-  } catch {
-    return undefined;
-  }
-}
+export const recordIn = storedFile(RoleRecord, RECORD_FILE);
 
 export function stampOf(claim: PersistentVolumeClaim | undefined): Stamp | undefined {
   const { [EPOCH]: epoch, [LAST_ROLE]: role } = claim?.metadata.annotations ?? {};

@@ -1,5 +1,6 @@
 // While the recorded primary answers: its replicas, its fence, and a planned switch to another.
 import type { Member, RoleRecord } from "./record.ts";
+import { isNear, switchoverOf, targetOf } from "./requests.ts";
 import {
   type Decision,
   isOver,
@@ -16,8 +17,6 @@ const GRACE = 1_000;
 /** For the proxies to follow the Service. */
 const ROUTING = 1_500;
 const DRAINING = 5_000;
-/** In bytes. A replica that is further behind wouldn't catch up within a pause. */
-const NEAR = 16 * 2 ** 20;
 /** For a proxy that has lost the API server. */
 const WATCHFUL = 600_000;
 const LONGEST_PAUSE = 1_000;
@@ -112,25 +111,14 @@ function considerSwitch(world: World, record: RoleRecord, primary: Server, own: 
   const request = world.requests.switchover === record.served.switchover
     ? undefined
     : targetOf(world.requests.switchover);
-  const why = primary.leaving ?? (request && "it was asked for") ?? primary.unfit;
-  if (!why || world.paused) return {};
+  if (world.paused) return {};
   const able = world.servers.filter(({ name, reading }) =>
     isSynced(record, name) && reading?.hearing && isNear(reading, own) &&
     (primary.leaving || !record.draining.includes(name))
   );
-  const target = able.find(({ name }) => name === request) ??
-    (primary.leaving || primary.unfit || !request ? able.find(({ unfit }) => !unfit) : undefined) ??
-    (primary.leaving ? able[0] : undefined);
-  if (target) return { record: { ...record, switchover: { to: target.name, why } }, hurry: true };
-  const lack = request
-    ? `${request} is not a replica in sync`
-    : "no other server is both in sync and fit for it";
-  return {
-    problem: {
-      reason: "SwitchoverWaiting",
-      message: `${primary.name} is to hand over, since ${why}, but ${lack}`,
-    },
-  };
+  const { why, target, problem } = switchoverOf(primary, able, request) ?? {};
+  if (why && target) return { record: { ...record, switchover: { to: target.name, why } }, hurry: true };
+  return problem ? { problem } : {};
 }
 
 /** The pause only keeps the offsets still. What makes it safe is that the election counts the demoted primary too. */
@@ -154,15 +142,6 @@ function carryOn(world: World, record: RoleRecord, primary: Server, own: Reading
   return { orders: [{ to: primary.name, do: matched ? "park" : "pause" }], hurry: true };
 }
 
-export function isNear(replica: Reading, primary: Reading): boolean {
-  return primary.offset - replica.offset < NEAR;
-}
-
 function isSynced({ attached }: RoleRecord, name: string): boolean {
   return attached.some((each) => each.name === name && each.synced);
-}
-
-/** What follows an @ only makes a request differ from the last one. */
-export function targetOf(request: string | undefined): string | undefined {
-  return request?.split("@")[0];
 }

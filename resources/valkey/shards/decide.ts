@@ -1,5 +1,5 @@
 import { IN_PROGRESS } from "../conditions.ts";
-import { targetOf } from "../roles/upkeep.ts";
+import { targetOf } from "../roles/requests.ts";
 import { cover, rebalance } from "./balance.ts";
 import { handOver } from "./handover.ts";
 import { idOf, type Layout, layoutOf } from "./layout.ts";
@@ -70,7 +70,6 @@ function chronicle(world: World, { shards }: Layout, well: boolean): Pick<Decisi
     epoch: 1,
     failovers: 0,
     bootstrapped: world.bootstrap || undefined,
-
     ...last,
   };
   const events: Decision["events"] = last

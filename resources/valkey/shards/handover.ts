@@ -1,6 +1,6 @@
 // Planned changes of primary. Valkey pauses the writes and matches the offsets, so none is lost.
 import { applying } from "../conditions.ts";
-import { isNear, targetOf } from "../roles/upkeep.ts";
+import { isNear, switchoverOf, targetOf } from "../roles/requests.ts";
 import { idOf, knows, type Layout, type Shard } from "./layout.ts";
 import type { Read, Step, World } from "./world.ts";
 
@@ -19,23 +19,14 @@ function consider(world: World, layout: Layout, { primary, read, slots, index }:
     isNear(each.reading, primary.reading) &&
     voters.filter((voter) => voter && knows(voter, each)).length > voters.length / 2
   );
-  const fit = able.filter(({ unfit }) => !unfit);
   const named = targetOf(world.requests.switchover);
-  const request = world.requests.switchover !== world.record?.served.switchover &&
-    world.shards[index]?.find(({ name }) => name === named && name !== primary.name);
-  const why = primary.leaving ?? (request ? "it was asked for" : primary.unfit);
-
-  const target = why
-    ? able.find((each) => each === request) ?? (primary.leaving || primary.unfit ? fit[0] : undefined) ??
-      (primary.leaving ? able[0] : undefined)
-    : world.rolling || named === primary.name || slots.length === 0
-    ? undefined
-    : relief(primary, fit, voters);
-  if (!target) {
-    const message =
-      `${primary.name} is to hand over, since ${why}, but no replica is both in sync and fit for it`;
-    return why ? { problem: { reason: "SwitchoverWaiting", message } } : {};
-  }
+  const asked = world.requests.switchover !== world.record?.served.switchover && named !== primary.name &&
+    world.shards[index]?.some(({ name }) => name === named);
+  const due = switchoverOf(primary, able, asked ? named : undefined);
+  if (due?.problem) return { problem: due.problem };
+  const stays = world.rolling || named === primary.name || slots.length === 0;
+  const target = due?.target ?? (stays ? undefined : relief(primary, able, voters));
+  if (!target) return {};
   const problem = applying(`switching over to ${target.name}`);
   // A change of primary would undo the move.
   if (primary.reading.move?.running && !primary.leaving) return { orders: [], problem };
@@ -46,8 +37,8 @@ function consider(world: World, layout: Layout, { primary, read, slots, index }:
 }
 
 /** An election takes the votes of most primaries, so no node should run half of them. */
-function relief(primary: Read, fit: Read[], voters: (Read | undefined)[]): Read | undefined {
+function relief(primary: Read, able: Read[], voters: (Read | undefined)[]): Read | undefined {
   const load = ({ node }: Read): number => voters.filter((voter) => voter?.node === node).length;
   if (voters.includes(undefined) || load(primary) < voters.length / 2) return;
-  return fit.find((each) => load(each) + 1 < load(primary));
+  return able.find((each) => !each.unfit && load(each) + 1 < load(primary));
 }

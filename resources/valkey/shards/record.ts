@@ -1,6 +1,6 @@
 // The cluster itself knows its members and its slots. This holds only what it forgets.
-import { z } from "zod";
-import type { ConfigMap } from "../../../runtime/builtin.ts";
+import * as z from "zod";
+import { storedFile } from "../../stored.ts";
 
 export const SHARDS_FILE = "shards.json";
 
@@ -25,10 +25,4 @@ const ShardRecord = z.object({
 });
 export type ShardRecord = z.infer<typeof ShardRecord>;
 
-export function shardRecordIn(map: ConfigMap | undefined): ShardRecord | undefined {
-  try {
-    return ShardRecord.parse(JSON.parse(map?.data?.[SHARDS_FILE] ?? ""));
-  } catch {
-    return undefined;
-  }
-}
+export const shardRecordIn = storedFile(ShardRecord, SHARDS_FILE);

@@ -1,5 +1,5 @@
 // Valkey elects a replica when a primary falls silent. These are the cases that it can't see, or can't decide.
-import { FORCE_PROMOTE } from "../names.ts";
+import { failoverBlocked, forceRequest } from "../roles/requests.ts";
 import { idOf, type Layout, type Shard } from "./layout.ts";
 import { NODE_TIMEOUT, type Read, type Step, type World } from "./world.ts";
 
@@ -11,7 +11,7 @@ export function succeed(world: World, layout: Layout, shard: Shard): Step {
   if (primary && !primary.reading.held) return {};
   const { record, requests: { force } } = world;
   const forced = read.find(({ name }) =>
-    force !== record?.served.force && force === `${name}@${record?.epoch ?? 0}`
+    force !== record?.served.force && force === forceRequest(name, record?.epoch ?? 0)
   );
   if (forced && forced === primary) return { orders: [{ to: forced.name, do: "release" }] };
   if (forced?.reading.self.primary) return { orders: [{ to: forced.name, do: "promote", how: "unvoted" }] };
@@ -90,9 +90,5 @@ function ranked(replicas: Read[]): Read[] {
 }
 
 function blocked({ record }: World, why: string, { name }: Read): Step["outage"] {
-  const offer = `set the annotation ${FORCE_PROMOTE}=${name}@${record?.epoch ?? 0}`;
-  return {
-    reason: "FailoverBlocked",
-    message: `${why}; to promote ${name} and lose what it lacks, ${offer}`,
-  };
+  return failoverBlocked(why, name, record?.epoch ?? 0);
 }

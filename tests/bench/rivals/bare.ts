@@ -3,6 +3,7 @@ const [namespace, server, ...files] = Deno.args;
 const [ca, cert, key] = files.map((file) => Deno.readTextFileSync(file));
 const client = Deno.createHttpClient({ caCerts: [ca], cert, key, http2: false });
 const widgets = `${server}/apis/test.valet.db/v1/namespaces/${namespace}/widgets`;
+const STARTED = new Date().toISOString().replace(/\.\d+/, "");
 
 async function patch(url, type, body) {
   const headers = { "Content-Type": `application/${type}` };
@@ -11,17 +12,25 @@ async function patch(url, type, body) {
   if (!response.ok) throw new Error(message);
 }
 
+/** The bodies are the runtime's, since most of the time is the API server's work on them. */
 async function handle({ apiVersion, kind, metadata: { name, uid, generation }, spec: { size } }) {
+  const labels = { "app.kubernetes.io/managed-by": "bare", "test.valet.db/widget": name };
   await patch(
     `${server}/api/v1/namespaces/${namespace}/configmaps/${name}?fieldManager=bare`,
     "apply-patch+yaml",
     {
       ...{ apiVersion: "v1", kind: "ConfigMap", data: { size: String(size) } },
-      metadata: { name, ownerReferences: [{ apiVersion, kind, name, uid }] },
+      metadata: { name, labels, ownerReferences: [{ apiVersion, kind, name, uid, controller: true }] },
     },
   );
+  const ready = { type: "Ready", status: "True", reason: "Done", message: "", lastTransitionTime: STARTED };
   await patch(`${widgets}/${name}/status`, "merge-patch+json", {
-    status: { seen: size, observedGeneration: generation },
+    status: {
+      seen: size,
+      observedGeneration: generation,
+      phases: { child: { state: "Succeeded", generation } },
+      conditions: [{ ...ready, observedGeneration: generation }],
+    },
   });
 }
 

@@ -1,0 +1,21 @@
+// What Valet has written into an object, and reads back.
+import type * as z from "zod";
+import type { ConfigMap } from "../runtime/builtin.ts";
+
+/** Nothing for JSON that is missing or damaged, since anybody may have edited it. */
+export function stored<T>(schema: z.ZodType<T>, json: string | undefined): T | undefined {
+  try {
+    return json ? schema.parse(JSON.parse(json)) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Reads one file of a ConfigMap, once for each state of the map. Callers share the result, so none may change it. */
+export function storedFile<T>(
+  schema: z.ZodType<T>,
+  file: string,
+): (map: ConfigMap | undefined) => T | undefined {
+  const known = new WeakMap<ConfigMap, T | undefined>();
+  return (map) => map && known.getOrInsertComputed(map, () => stored(schema, map.data?.[file]));
+}
