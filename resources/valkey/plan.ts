@@ -39,13 +39,14 @@ export function lastPlan(config: KubeObject | undefined, workload: KubeObject | 
   return { ...configured, version, image, modules, classPodTemplate };
 }
 
-function storedPlan(carrier: KubeObject | undefined): Plan | undefined {
-  const plan = stored(Plan, carrier?.metadata.annotations?.[PLAN]);
-  if (!plan) return;
-  const faults = [
+const SoundPlan = Plan.refine((plan) =>
+  [
     ...configurationFaults(plan.spec.configuration, plan),
     ...configurationFaults(plan.classConfiguration),
     ...(plan.spec.users ?? []).flatMap(aclFaults),
-  ];
-  return faults.length === 0 ? plan : undefined;
+  ].length === 0
+);
+
+function storedPlan(carrier: KubeObject | undefined): Plan | undefined {
+  return stored(SoundPlan, carrier?.metadata.annotations?.[PLAN]);
 }

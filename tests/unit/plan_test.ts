@@ -87,6 +87,19 @@ Deno.test("the last valid plan comes from whichever child still has it, and its 
   );
 });
 
+Deno.test("a plan that was edited into nonsense gives way to its other copy", () => {
+  const { plan } = reviewed({ configuration: { maxmemory: "100mb" } });
+  const edits = [
+    { instance: { memory: { size: "1GB" } } },
+    { configuration: { dir: "/" } },
+    { replicas: "many" },
+  ];
+  for (const edit of edits) {
+    const edited = carrying({ ...plan, spec: { ...plan.spec, ...edit } });
+    assert.equal(JSON.stringify(lastPlan(edited, carrying(plan))), JSON.stringify(plan));
+  }
+});
+
 Deno.test("an absent version stays what it was at creation", () => {
   const last = reviewed({}).plan;
   assert.equal(reviewed({}, { last, valkeyClass: offering("10", "9.1") }).plan.image, "valkey:9.1");
