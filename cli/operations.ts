@@ -98,13 +98,10 @@ export async function restart(target: Target, flags: Asking): Promise<void> {
   const [follow, valkey] = [waiter(flags), await target.valkey()];
   requireUnpaused(valkey);
   const before = valkey.status?.servers ?? [];
-  const fragile = persistenceOf(valkey.spec) === "None" ||
-    before.some(({ unavailable }) => unavailable?.reason === "PersistenceFailing");
-  if ((before.length <= 1 || (valkey.spec.shards && valkey.spec.replicas === 1)) && fragile) {
+  if (restartMayLoseData(valkey)) {
+    const each = valkey.spec.shards ? " a shard" : "";
     await confirm(
-      `${target.name} has one server${
-        valkey.spec.shards ? " a shard" : ""
-      }, which isn't saving its data. A restart loses all that is unsaved.`,
+      `${target.name} has one server${each}, which may not be saving its data. A restart loses all that is unsaved.`,
       flags.yes,
     );
   }
@@ -121,6 +118,16 @@ export async function restart(target: Target, flags: Asking): Promise<void> {
     }
     return waitingOn(status, `${fresh.length} of ${servers.length} restarted: `);
   });
+}
+
+/** The servers may lag behind the spec, and they don't follow an invalid one, so doubt from either side counts. */
+export function restartMayLoseData({ spec, status }: Valkey): boolean {
+  const servers = status?.servers ?? [];
+  const alone = spec.replicas === 1 || servers.length <= (spec.shards ?? 1);
+  return alone && (
+    persistenceOf(spec) === "None" || lackOf(status, "ConfigurationValid") !== undefined ||
+    servers.some(({ unavailable }) => unavailable?.reason === "PersistenceFailing")
+  );
 }
 
 export async function backup(target: Target, flags: Waiting & { name?: string }): Promise<void> {
