@@ -1,5 +1,5 @@
 import type { V1CustomResourceColumnDefinition, V1ValidationRule } from "@kubernetes/client-node";
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Kind, KubeObject } from "./kind.ts";
 import { type Condition, condition, phaseProblem, type Progress } from "./status.ts";
 

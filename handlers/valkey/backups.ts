@@ -4,7 +4,8 @@ import { ValkeyBackup } from "../../resources/valkey_backup/kind.ts";
 import { hasEnded, runOf, SCHEDULED_BY } from "../../resources/valkey_backup/run.ts";
 import { nextTime, scheduledBackup, spent, summaryOf } from "../../resources/valkey_backup/schedule.ts";
 import { type Context, onDrift, onUpdate, timer } from "../../runtime/mod.ts";
-import { announce, ITS_CLASS, reviewed } from "./instance.ts";
+import { announce } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 
 const dueWithin = (span: number) => ({ status }: Valkey): boolean =>
   Date.parse(status?.backup?.nextAt ?? "") - Date.now() < span;

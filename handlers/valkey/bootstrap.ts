@@ -18,7 +18,8 @@ import {
   TemporaryError,
 } from "../../runtime/mod.ts";
 import { requireSecrets } from "../valkey_backup/store.ts";
-import { recordOf, reviewed, shardRecordOf } from "./instance.ts";
+import { recordOf, shardRecordOf } from "./instance.ts";
+import { reviewed } from "./reviewed.ts";
 
 type Reference = { field: string; file: string; name: string; key: string };
 

@@ -3,7 +3,7 @@ import { Valkey } from "../../resources/valkey/kind.ts";
 import { onlyClassChanged } from "../../resources/valkey/review.ts";
 import type { Status } from "../../resources/valkey/status.ts";
 import { type Context, onDrift, onUpdate, timer } from "../../runtime/mod.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 
 const AT_ONCE = 3;
 /** A turn is renewed every second, so one that is this old belongs to an instance that has gone. */

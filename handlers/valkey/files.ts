@@ -14,7 +14,7 @@ import {
 } from "../../runtime/mod.ts";
 import { randomPassword } from "../../valkey/password.ts";
 import { ITS_SOURCE_SECRETS, sourceFiles } from "./bootstrap.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { roster } from "./servers.ts";
 
 /** The internal passwords and the settings, which the agent reads as files. */

@@ -2,7 +2,7 @@ import { Valkey } from "../../resources/valkey/kind.ts";
 import { namesOf } from "../../resources/valkey/names.ts";
 import { networkPolicy, type Staff } from "../../resources/valkey/network_policy.ts";
 import { type Context, NetworkPolicy, onCreate, onDrift, onUpdate } from "../../runtime/mod.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 
 export class Network {
   constructor(private readonly staff: Staff) {}

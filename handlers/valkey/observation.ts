@@ -25,7 +25,8 @@ import {
 import { Bell } from "../../runtime/time.ts";
 import { reportChanges } from "../../valkey/reports.ts";
 import { isStored } from "./delivery.ts";
-import { announce, ITS_CLASS, recordOf, reviewed } from "./instance.ts";
+import { announce, recordOf } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import {
   byOrdinal,
   currentRevision,

@@ -7,8 +7,9 @@ import type { Spec } from "../../resources/valkey/spec.ts";
 import type { Status } from "../../resources/valkey/status.ts";
 import { ConfigMap, type Context, daemon, onDrift, onUpdate, Pod, type Problem } from "../../runtime/mod.ts";
 import { Governor } from "./governor.ts";
-import { announce, ITS_CLASS, recordOf, reviewed } from "./instance.ts";
+import { announce, recordOf } from "./instance.ts";
 import { LIVE_WORKLOAD } from "./observation.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { control, podNamed, podsOf, roster, stampsOf } from "./servers.ts";
 import { ITS_NODES } from "./survey.ts";
 

@@ -6,7 +6,7 @@ import {
 } from "../../resources/valkey/manifests/services.ts";
 import { namesOf } from "../../resources/valkey/names.ts";
 import { type Context, onCreate, onDrift, onUpdate, Pod, Service } from "../../runtime/mod.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { roster } from "./servers.ts";
 
 export class Services {

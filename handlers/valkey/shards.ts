@@ -3,8 +3,9 @@ import { Valkey } from "../../resources/valkey/kind.ts";
 import { reshardingOf } from "../../resources/valkey/shards/status.ts";
 import type { Status } from "../../resources/valkey/status.ts";
 import { type Context, daemon, onDrift, onUpdate } from "../../runtime/mod.ts";
-import { announce, ITS_CLASS, reviewed, shardRecordOf } from "./instance.ts";
+import { announce, shardRecordOf } from "./instance.ts";
 import { LIVE_WORKLOAD } from "./observation.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { ShardGovernor } from "./shard_governor.ts";
 import { ITS_NODES } from "./survey.ts";
 

@@ -27,7 +27,7 @@ import {
   Pod,
   type Problem,
 } from "../../runtime/mod.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { groupsOf, leaderOf, podNamed, podsIn, reportOf } from "./servers.ts";
 
 export class Sizing {

@@ -14,7 +14,8 @@ import {
   type Problem,
   timer,
 } from "../../runtime/mod.ts";
-import { announce, ITS_CLASS, retains, reviewed } from "./instance.ts";
+import { announce, retains } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { byOrdinal, countOf, groupsOf, podNamed } from "./servers.ts";
 
 const when = ({ spec }: Valkey): boolean => spec.instance.persistentVolumeClaim !== undefined;

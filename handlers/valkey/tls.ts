@@ -22,7 +22,8 @@ import {
   TemporaryError,
   timer,
 } from "../../runtime/mod.ts";
-import { ITS_CLASS, own, reviewed } from "./instance.ts";
+import { own } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 
 const ITS_SOURCES = {
   kind: Secret,

@@ -29,7 +29,8 @@ import {
   timer,
 } from "../../runtime/mod.ts";
 import { randomPassword } from "../../valkey/password.ts";
-import { announce, ITS_CLASS, own, retains, reviewed } from "./instance.ts";
+import { announce, own, retains } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 
 /** Those that Valet writes are here too, since one may be a stranger's until it goes. */
 function secretsOf({ users = [] }: Spec): string[] {

@@ -7,7 +7,7 @@ import {
   PermanentError,
   PersistentVolumeClaim,
 } from "../../runtime/mod.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 
 export class Validation {
   /** No phase needs this one: with an invalid spec, the others carry on with the last valid plan. */

@@ -15,7 +15,7 @@ import {
   StatefulSet,
 } from "../../runtime/mod.ts";
 import { restoreOf } from "./bootstrap.ts";
-import { ITS_CLASS, reviewed } from "./instance.ts";
+import { ITS_CLASS, reviewed } from "./reviewed.ts";
 import { countOf, groupsOf, leaderOf, podNamed, podsOf } from "./servers.ts";
 
 const REPLACED_AGENT = "valet.db/replaced-agent";

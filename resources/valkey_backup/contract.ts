@@ -67,3 +67,7 @@ export function snapshotFile(shard: number | undefined): string {
 export function keyOf(...parts: (string | undefined)[]): string {
   return parts.flatMap((part) => part?.split("/") ?? []).filter(Boolean).join("/");
 }
+
+export function parentOf(folder: string): string {
+  return keyOf(folder.replace(/[^/]*$/, ""));
+}

@@ -5,7 +5,7 @@ import { Problem } from "../../runtime/status.ts";
 import { stored } from "../stored.ts";
 import { podProblem } from "../valkey/availability.ts";
 import type { Spec } from "../valkey/spec.ts";
-import { keyOf } from "./contract.ts";
+import { keyOf, parentOf } from "./contract.ts";
 import type { BackupStatus, ValkeyBackup } from "./kind.ts";
 import { resultOf } from "./transfer.ts";
 import { Store } from "./store.ts";
@@ -108,8 +108,7 @@ export function statusOf(noted: Run): BackupStatus {
 
 /** Whether two runs' folders lie side by side. */
 export function areNeighbours(a: Run, b: Run): boolean {
-  const placeOf = ({ store }: Run): string =>
-    [store.endpoint, store.bucket, store.prefix.replace(/[^/]*$/, "")].join();
+  const placeOf = ({ store }: Run): string => [store.endpoint, store.bucket, parentOf(store.prefix)].join();
   return placeOf(a) === placeOf(b);
 }
 

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { ObjectName, SecretRef } from "../schema.ts";
 
-/** Where backups lie, and how to get in. */
 /** What a credentialsSecret must hold. */
 export const KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 
+/** Where backups lie, and how to get in. */
 export const Store = z.object({
   bucket: z.string().min(1).max(255),
   prefix: z.string().max(512).optional(),

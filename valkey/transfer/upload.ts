@@ -3,6 +3,7 @@ import {
   keyOf,
   type Manifest,
   MANIFEST_FILE,
+  parentOf,
   snapshotFile,
   type Upload,
 } from "../../resources/valkey_backup/contract.ts";
@@ -133,7 +134,7 @@ async function prune(
   const kept = [about.startedAt];
   // Later ones are left to their own Jobs, so whatever the clocks say, this one stays.
   for (
-    const folder of (await bucket.backupsIn(keyOf(own.replace(/[^/]*$/, "")))).filter((each) => each < own)
+    const folder of (await bucket.backupsIn(parentOf(own))).filter((each) => each < own)
   ) {
     const manifest = await bucket.manifestIn(folder).catch((error: Failure) =>
       error.reason === "BackupDamaged" ? undefined : Promise.reject(error)
