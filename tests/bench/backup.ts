@@ -5,13 +5,12 @@ import { backUp, storeFor } from "../e2e/backing.ts";
 import { fromChart } from "../e2e/operators.ts";
 import { Team } from "../e2e/team.ts";
 import { fill } from "../valkey.ts";
-import { memoryOf, processesWith } from "./figures.ts";
+import { memoryOf, processesWith, timed } from "./figures.ts";
 
 /** The highest resident size, in MiB, that a transfer's process reaches during the work, and the seconds that it takes. */
 async function measured(work) {
   let [peak, done] = [0, false];
-  const started = performance.now();
-  const result = work.finally(() => done = true);
+  const seconds = timed(() => work).finally(() => done = true);
   while (!done) {
     for (const pid of processesWith("/app/transfer.js")) {
       try {
@@ -22,8 +21,7 @@ async function measured(work) {
     }
     await delay(50);
   }
-  await result;
-  return { peak, seconds: (performance.now() - started) / 1000 };
+  return { peak, seconds: await seconds };
 }
 
 await using _operator = await fromChart();

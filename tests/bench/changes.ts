@@ -7,7 +7,7 @@ import { authority } from "../authority.ts";
 import { fromChart, fromKubeconfig } from "../e2e/operators.ts";
 import { Team } from "../e2e/team.ts";
 import { infoField } from "../valkey.ts";
-import { quantile, report } from "./figures.ts";
+import { quantile, report, timed } from "./figures.ts";
 
 const ROUNDS = 30;
 
@@ -17,10 +17,13 @@ async function measure(change, shows) {
   for (let round = 11; round < 11 + ROUNDS; round++) {
     // A random pause, so that rounds fall at every point of the kubelet's own rhythm.
     await delay(Math.random() * 1500);
-    const started = performance.now();
-    await change(String(round));
-    while (await shows() !== String(round) && performance.now() - started < 120_000) await delay(10);
-    times.push((performance.now() - started) / 1000);
+    const limit = performance.now() + 120_000;
+    times.push(
+      await timed(async () => {
+        await change(String(round));
+        while (await shows() !== String(round) && performance.now() < limit) await delay(10);
+      }),
+    );
   }
   return times;
 }

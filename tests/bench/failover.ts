@@ -8,6 +8,7 @@ import { fromChart } from "../e2e/operators.ts";
 import { diskless } from "../e2e/scenarios/replicas.ts";
 import { Team } from "../e2e/team.ts";
 import { QUICK, Writer } from "../e2e/writer.ts";
+import { median } from "./figures.ts";
 import { startSentinel } from "./sentinel.ts";
 
 const RUNS = 3;
@@ -32,7 +33,7 @@ async function measure(prepare) {
   }
   const gaps = runs.map(({ gap }) => gap).sort((a, b) => a - b);
   return {
-    gap: gaps[Math.floor(RUNS / 2)],
+    gap: median(gaps),
     all: gaps.join(", "),
     lost: runs.reduce((sum, { lost }) => sum + lost, 0),
   };

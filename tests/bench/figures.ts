@@ -45,3 +45,7 @@ export const processesWith = (text, file = "cmdline") =>
       return false;
     }
   });
+
+/** In seconds, over the processes with one of the names. The kernel keeps 15 characters of a name. */
+export const cpuOfPrograms = (...names) =>
+  names.flatMap((name) => processesWith(name.slice(0, 15), "comm")).reduce((sum, pid) => sum + cpuOf(pid), 0);

@@ -3,10 +3,11 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Valkey } from "../../resources/valkey/kind.ts";
 import { TestKit } from "../../runtime/testing.ts";
 import { create, startController } from "./controller.ts";
-import { cpuOf, median, memoryOf, report, timed } from "./figures.ts";
+import { cpuOf, cpuOfPrograms, median, memoryOf, report, timed } from "./figures.ts";
 import { inParallel, Population } from "./population.ts";
 
 const REST = 60;
+const KUBERNETES = ["kube-apiserver", "etcd", "kube-controller-manager"];
 
 async function measure(count) {
   const kit = await TestKit.start();
@@ -25,12 +26,14 @@ async function measure(count) {
 
   const figures = {};
   {
+    const idle = KUBERNETES.map((name) => cpuOfPrograms(name));
     await using controller = startController(kit);
     const busy = population.until(({ size }) => size > 0).then(() =>
       edits(() => population.observed.size < count)
     );
     figures.time = await timed(() => population.until(({ size }) => size === count));
     figures.work = cpuOf(controller.pid);
+    KUBERNETES.forEach((name, index) => figures[name] = cpuOfPrograms(name) - idle[index]);
     figures.busy = await busy;
     await controller.quiet();
     const [writes, cpu] = [await controller.writes(), cpuOf(controller.pid)];
@@ -52,6 +55,7 @@ const compare = (what, field, target) =>
   report(`1,000 instances: ${what}`, large[field], { baseline: small[field], ...target });
 compare("until each has a status", "time", { unit: "s", most: 10, ratio: true });
 compare("the controller's CPU until then", "work", { unit: "s", most: 10, ratio: true });
+for (const name of KUBERNETES) compare(`the CPU of ${name} until then`, name, { unit: "s" });
 compare("resident memory", "memory", { unit: "MiB", most: 200 });
 compare("its peak", "peak", { unit: "MiB" });
 compare("its peak after a restart", "again", { unit: "MiB" });

@@ -110,9 +110,11 @@ report("valkey-benchmark through the Service", median(rates.managed), {
 });
 
 await team.ready({ name: "kept", instance: { ...instance, ...VOLUME } });
+await team.ready({ name: "roomy", instance: { ...instance, ...VOLUME, memory: { size: "1Gi" } } });
 await delay(20_000);
+const watched = { "with no volume": "managed0-0", "with an AOF": "kept-0", "with an AOF and 1Gi": "roomy-0" };
 const agents = await Promise.all(
-  Object.entries({ "with no volume": "managed0-0", "with an AOF": "kept-0" }).map(async ([what, pod]) => {
+  Object.entries(watched).map(async ([what, pod]) => {
     const [pid] = processesWith(`POD_UID=${(await team.kit.get(Pod, pod)).metadata.uid}`, "environ");
     return { what, pid, cpu: cpuOf(pid) };
   }),

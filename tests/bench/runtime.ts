@@ -7,12 +7,11 @@ import { bundleEntry } from "../../tools/image/bundle.ts";
 import { kubectl } from "../access.ts";
 import { Widget, widget } from "../integration/widget.ts";
 import { launch } from "../programs.ts";
-import { cpuOf, median, processesWith, report, timed } from "./figures.ts";
+import { cpuOf, cpuOfPrograms, median, report, timed } from "./figures.ts";
 import { inParallel, Population } from "./population.ts";
 
 const [OBJECTS, EDITS, RUNS] = [1_000, 100, 5];
-const CONTROL_PLANE = ["kube-apiserver", "etcd"].flatMap((name) => processesWith(name, "comm"));
-const servingTime = () => CONTROL_PLANE.reduce((sum, pid) => sum + cpuOf(pid), 0);
+const servingTime = () => cpuOfPrograms("kube-apiserver", "etcd");
 
 /** As the API server counts them. */
 async function writes() {

@@ -124,3 +124,27 @@ Deno.test("a list longer than a page arrives whole, and readiness waits for it",
   assert.ok([...seen].every(({ managedFields }) => !managedFields));
   assert.ok(!kit.logs.join().includes(big.namespace));
 });
+
+Deno.test("at start-up, what changed with no controller goes ahead of what didn't", async () => {
+  await using kit = await TestKit.start();
+  {
+    await using _first = await kit.run({ handlers: [new Mirror()] });
+    for (let index = 0; index < 40; index++) await widget(kit, `old-${index}`);
+    for (let index = 0; index < 40; index++) await kit.condition(Widget, `old-${index}`, "Ready");
+  }
+  await kit.patch(Widget, "old-9", { spec: { size: 2 } });
+  await widget(kit, "young");
+
+  const order = new Set();
+  class Handler {
+    @onCreate(Widget)
+    @onUpdate(Widget)
+    @onDrift(Widget)
+    mirror(ctx) {
+      order.add(ctx.object.metadata.name);
+    }
+  }
+  await kit.run({ handlers: [new Handler()] });
+  await eventually(() => order.size === 41);
+  assert.deepEqual([...order].slice(0, 2).sort(), ["old-9", "young"]);
+});

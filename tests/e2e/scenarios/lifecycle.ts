@@ -104,12 +104,8 @@ export default {
         { spec: { replicas: 2, template: { spec: { enableServiceLinks: true } } } },
         ({ spec }) => spec.replicas === 1 && !spec.template.spec.enableServiceLinks,
       ],
-      [
-        PersistentVolumeClaim,
-        "data-cache-0",
-        { metadata: { labels: null } },
-        ({ metadata }) => metadata.labels,
-      ],
+      ...[[PersistentVolumeClaim, "data-cache-0"], [ConfigMap, "cache-valet-config"], [StatefulSet, "cache"]]
+        .map((child) => [...child, { metadata: { labels: null } }, ({ metadata }) => metadata.labels]),
     ];
     for (const [kind, name, edit, restored] of edits) {
       await team.kit.patch(kind, name, edit);
