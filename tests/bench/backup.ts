@@ -29,6 +29,9 @@ await using team = await Team.start();
 const store = await storeFor(team);
 const instance = { memory: { size: "2Gi" } };
 const cache = await team.ready({ instance, backup: { s3: store.spec } });
+// SeaweedFS stalls its first large writes for some seconds after it starts.
+await cache.use((redis) => fill(redis, 50));
+await backUp(team, "warm-up");
 const rows = [];
 for (const megabytes of [100, 1000]) {
   const [count, name] = [Math.round(megabytes * 1e6 / 2 ** 20), `of-${megabytes}`];

@@ -29,6 +29,7 @@ const VERDICTS = {
   "configuration['absent'] == '1'": false,
   "users.all(user, user.role == 'ReadOnly' && has(user.hashedPassword) && !has(user.keys))": true,
   "passwordOverlap == 90": true,
+  "shards * replicas == 1": true,
   "has(tls.mode)": false,
   "!has(tls.certManager) || !has(tls.certManager.clusterIssuerName)": true,
 };
@@ -88,6 +89,11 @@ Deno.test("patterns have a budget, and so give the same verdict on any machine",
 Deno.test("the defaults are a valid class, and rules can see every field of a spec", () => {
   assert.deepEqual(classFaults(withDefaults()), []);
   assert.deepEqual(Object.keys(Spec.shape).filter((field) => !(field in VARIABLES)), []);
+});
+
+Deno.test("a rule can bound the servers of all shards", () => {
+  const faults = (shards) => under(ruled("shards * replicas <= 6"), { ...spec, shards, replicas: 2 }).length;
+  assert.deepEqual([faults(3), faults(4)], [0, 1]);
 });
 
 Deno.test("a rule reads a label named constructor like any other", () => {

@@ -100,6 +100,14 @@ Deno.test("a plan that was edited into nonsense gives way to its other copy", ()
   }
 });
 
+Deno.test("an import needs Valkey 8.1", () => {
+  const faults = (version) =>
+    reviewed({ bootstrap: { server: { host: "old.example.com" } } }, { valkeyClass: offering(version) })
+      .faults;
+  assert.deepEqual(faults("8.0"), ["spec.version: 8.0 can't import from a running server; use 8.1 or later"]);
+  assert.deepEqual(faults("8.1"), []);
+});
+
 Deno.test("an absent version stays what it was at creation", () => {
   const last = reviewed({}).plan;
   assert.equal(reviewed({}, { last, valkeyClass: offering("10", "9.1") }).plan.image, "valkey:9.1");

@@ -1,5 +1,11 @@
 import assert from "node:assert/strict";
-import { PersistentVolumeClaim, Pod, PodDisruptionBudget, StatefulSet } from "../../../runtime/mod.ts";
+import {
+  NetworkPolicy,
+  PersistentVolumeClaim,
+  Pod,
+  PodDisruptionBudget,
+  StatefulSet,
+} from "../../../runtime/mod.ts";
 import { eventually } from "../../../runtime/testing.ts";
 import { EARLIER_IMAGE, VALKEY_IMAGE } from "../../../tools/cluster/layout.ts";
 import { kubectl } from "../../access.ts";
@@ -116,6 +122,10 @@ export default {
     const sharded = await Sharded.start(team, { instance: VOLUME, networkPolicy: { allowedClients: [] } });
     const { cache } = sharded;
     const [ca, runs] = [await authority(), (await sharded.settled()).servers.map(({ runId }) => runId)];
+    await assert.rejects(cache.edit({ shards: null }), /spec.shards.*can't be added or removed/);
+    const [{ spec: { ingress } }] = await listed(team, NetworkPolicy);
+    assert.deepEqual(ingress.map(({ ports }) => ports[0].port), [6379, 9121, 16379, 6378]);
+    assert.deepEqual(ingress[2].from, [{ podSelector: { matchLabels: { "valet.db/instance": "cache" } } }]);
     await team.putSecret("tls", await ca.issue(["cache"], { purposes: ["serverAuth"] }));
     await cache.edit({ tls: { mode: "CustomCertificate", customCertificate: { serverTLSSecret: "tls" } } });
     assert.match(await cache.condition("Ready", "CertificateUnusable"), /clientAuth/);
