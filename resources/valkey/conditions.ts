@@ -79,6 +79,9 @@ export function conditionsOf(status: Partial<Status> & Progress = {}): Condition
       first("unavailable", servers.filter((each) => each !== server && !leaders.includes(each))) ??
       replication.problem);
 
+  // The first primary may be promoted in the middle of a pass, after the bootstrap's phase has looked.
+  const unfinished = status.bootstrap === "Pending" ? applying("finishing the bootstrap") : undefined;
+
   const available = condition("Available", "TakingWrites", unavailable);
   // Clients may be doing well while the controller can't see the server.
   if (available.reason === "AgentUnreachable") available.status = "Unknown";
@@ -86,7 +89,7 @@ export function conditionsOf(status: Partial<Status> & Progress = {}): Condition
     condition(
       "Ready",
       "Running",
-      invalid ?? failed ?? unavailable ?? status.resharding ?? unreplicated ?? unapplied,
+      invalid ?? failed ?? unavailable ?? status.resharding ?? unreplicated ?? unapplied ?? unfinished,
     ),
     available,
     condition("ConfigurationValid", "Valid", invalid),

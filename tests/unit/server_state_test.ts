@@ -130,3 +130,8 @@ Deno.test("Ready holds only when every other condition does", () => {
   assert.equal(summary({ unsynced: { reason: "UnknownCommand" } })[0], "False UnknownCommand");
   assert.deepEqual(conditionsOf({})[0].reason, "NotCreated");
 });
+
+Deno.test("Ready waits until the bootstrap is reported as over", () => {
+  const ready = (bootstrap) => conditionsOf({ servers: [{ runId: "1" }], bootstrap })[0].reason;
+  assert.deepEqual(["Pending", "Done", "Skipped"].map(ready), ["Applying", "Running", "Running"]);
+});

@@ -101,9 +101,11 @@ export default {
     assert.deepEqual(await cache.roles(), ["cache-0"]);
     assert.equal(await team.kit.get(PodDisruptionBudget, "cache"), undefined);
     assert.ok(await team.kit.get(PersistentVolumeClaim, "data-cache-2"));
-    assert.equal(
-      JSON.parse((await team.kit.get(ConfigMap, "cache-valet-config")).data["settings.json"]).loneGrant,
-      "cache-0",
+    // Ready doesn't wait for the grant, since a lone server that boots without it is promoted.
+    await team.kit.until(
+      ConfigMap,
+      "cache-valet-config",
+      ({ data }) => JSON.parse(data["settings.json"]).loneGrant === "cache-0",
     );
     await cache.restartedBy(() => team.kit.delete(Pod, "cache-0"));
 
