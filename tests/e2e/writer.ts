@@ -13,7 +13,7 @@ export const QUICK = {
 
 /** Writes one key after another, and records each that is acknowledged. With `wait`, it also asks WAIT for a replica. */
 export class Writer {
-  /** `at` is when the answer came, and `confirmed` tells whether a replica has it. */
+  /** `at` is when the answer to SET came, and `confirmed` tells whether a replica has it. */
   writes = [];
   #stopped = false;
 
@@ -22,12 +22,14 @@ export class Writer {
     this.done = (async () => {
       for (let index = 0; !this.#stopped && index < 1_000_000; index++, await delay(pause)) {
         const key = `${prefix}:${index}`;
+        let at;
+        const answered = () => at = Date.now();
         // WAIT speaks only for the writes of its own connection, so the two go together.
         const replies = wait
-          ? redis.pipeline([["set", key, key], ["wait", 1, 200]]).exec()
-          : redis.set(key, key).then(() => [[]]);
+          ? redis.pipeline().set(key, key, answered).wait(1, 200).exec()
+          : redis.set(key, key).then(answered).then(() => [[]]);
         const [[refusal], [, replicas] = []] = await replies.catch((error) => [[error]]);
-        if (!refusal) this.writes.push({ key, at: Date.now(), confirmed: replicas > 0 });
+        if (!refusal) this.writes.push({ key, at, confirmed: replicas > 0 });
       }
     })();
   }
