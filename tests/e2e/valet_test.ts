@@ -42,8 +42,15 @@ async function play(scenario, operator) {
     await scenario(team, operator);
   } catch (error) {
     const logs = (await operator.logs()).split("\n").filter((line) => line.includes(team.kit.namespace));
-    throw new Error(`${error.stack}\n${await team.describe()}\n${logs.join("\n")}`);
+    console.log(`${error.stack}\n${await team.describe()}\n${logs.join("\n")}`);
+    throw new Error(`${gistOf(error)}\n${await team.kubectl("get", "valkeys,pods")}`);
   }
+}
+
+/** Short, so that the end of a long log names the cause of every failure. */
+function gistOf({ message, stack }) {
+  const frames = stack.split("\n").filter((line) => /^ +at .*tests\/e2e\/(?!valet_test)/.test(line));
+  return [message.slice(0, 600), ...frames].join("\n");
 }
 
 const EITHER_WAY = {
