@@ -7,7 +7,7 @@ import { Pod } from "../../runtime/mod.ts";
 import { CHART_NAMESPACE } from "../../tools/chart.ts";
 import { fromChart } from "../e2e/operators.ts";
 import { Team } from "../e2e/team.ts";
-import { median, memoryOf, processesWith, quantile, report, timed } from "./figures.ts";
+import { denosWith, median, memoryOf, quantile, report, timed } from "./figures.ts";
 
 const [WARM_UP, REQUESTS] = [200, 2_000];
 
@@ -66,7 +66,7 @@ report("Admission with 20 rules, p99", quantile(times[1], 0.99), {
   unit: "ms",
   most: 10,
 });
-const webhooks = processesWith("--permission-set=webhook");
+const webhooks = denosWith("--permission-set=webhook");
 for (const [what, field] of [["resident memory", "VmRSS"], ["peak", "VmHWM"]]) {
   report(`The webhook's ${what}`, Math.max(...webhooks.map((pid) => memoryOf(pid, field))), { unit: "MiB" });
 }

@@ -5,14 +5,14 @@ import { backUp, storeFor } from "../e2e/backing.ts";
 import { fromChart } from "../e2e/operators.ts";
 import { Team } from "../e2e/team.ts";
 import { fill } from "../valkey.ts";
-import { memoryOf, processesWith, timed } from "./figures.ts";
+import { denosWith, memoryOf, timed } from "./figures.ts";
 
 /** The highest resident size, in MiB, that a transfer's process reaches during the work, and the seconds that it takes. */
 async function measured(work) {
   let [peak, done] = [0, false];
   const seconds = timed(() => work).finally(() => done = true);
   while (!done) {
-    for (const pid of processesWith("/app/transfer.js")) {
+    for (const pid of denosWith("/app/transfer.js")) {
       try {
         peak = Math.max(peak, memoryOf(pid, "VmHWM"));
       } catch {

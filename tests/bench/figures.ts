@@ -37,7 +37,7 @@ export const cpuOf = (pid) =>
   );
 
 /** The processes that have the text in their command line, or in another of their files. */
-export const processesWith = (text, file = "cmdline") =>
+const processesWith = (text, file = "cmdline") =>
   readdirSync("/proc").filter(Number).filter((pid) => {
     try {
       return readFileSync(`/proc/${pid}/${file}`, "utf8").includes(text);
@@ -45,6 +45,10 @@ export const processesWith = (text, file = "cmdline") =>
       return false;
     }
   });
+
+/** The same among Deno's, which leaves out a container's init. */
+export const denosWith = (text, file) =>
+  processesWith(text, file).filter((pid) => processesWith("deno", "comm").includes(pid));
 
 /** In seconds, over the processes with one of the names. The kernel keeps 15 characters of a name. */
 export const cpuOfPrograms = (...names) =>

@@ -8,7 +8,7 @@ import { cluster } from "../access.ts";
 import { fromChart } from "../e2e/operators.ts";
 import { Team, VOLUME } from "../e2e/team.ts";
 import { client } from "../valkey.ts";
-import { cpuOf, median, memoryOf, processesWith, report, timed } from "./figures.ts";
+import { cpuOf, denosWith, median, memoryOf, report, timed } from "./figures.ts";
 
 const [STARTS, LOADS, REST] = [7, 9, 60];
 const instance = { cpu: { cores: 1, coreFraction: 25 }, memory: { size: "256Mi" } };
@@ -115,7 +115,7 @@ await delay(20_000);
 const watched = { "with no volume": "managed0-0", "with an AOF": "kept-0", "with an AOF and 1Gi": "roomy-0" };
 const agents = await Promise.all(
   Object.entries(watched).map(async ([what, pod]) => {
-    const [pid] = processesWith(`POD_UID=${(await team.kit.get(Pod, pod)).metadata.uid}`, "environ");
+    const [pid] = denosWith(`POD_UID=${(await team.kit.get(Pod, pod)).metadata.uid}`, "environ");
     return { what, pid, cpu: cpuOf(pid) };
   }),
 );

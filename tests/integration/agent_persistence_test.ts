@@ -49,6 +49,17 @@ Deno.test("a stop is held until the first rewrite is complete", async () => {
   await assertSeeded(pod.user);
 });
 
+Deno.test("a stop is held until a server that is starting answers, and so can take a signal", async () => {
+  await using pod = await Sidecar.start();
+  await pod.stopServer("SIGKILL");
+  await eventually(async () => !(await pod.report()).server);
+  const startedFirst = pod.ask("/stoppable").then(() => pod.server.signalCode === null);
+  await pod.report();
+  await pod.report();
+  pod.startServer();
+  assert.ok(await startedFirst);
+});
+
 Deno.test("a mode that changed while no pod ran starts from the data that is there", async () => {
   await using pod = await Sidecar.start({ persistence: "RDB" });
   await seed(pod.user);

@@ -9,6 +9,7 @@ const HOME = Deno.env.get("VALET_HOME") ??
 /** Downloaded programs, which outlast a cluster. */
 export const CONDA = join(HOME, "conda");
 export const CONDA_EARLIER = join(HOME, "conda-earlier");
+export const CONDA_INIT = join(HOME, "conda-init");
 export const CONDA_TESTS = join(HOME, "conda-tests");
 export const DEBIAN = join(HOME, "debian");
 

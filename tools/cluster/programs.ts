@@ -5,7 +5,7 @@ import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { SetupError } from "../../runtime/errors.ts";
 import { run, step } from "../process.ts";
-import { CONDA, CONDA_EARLIER, CONDA_TESTS, DEBIAN, environment } from "./layout.ts";
+import { CONDA, CONDA_EARLIER, CONDA_INIT, CONDA_TESTS, DEBIAN, environment } from "./layout.ts";
 
 const CONDA_PACKAGES = [
   "cni-plugins=1.3.0",
@@ -60,9 +60,19 @@ export async function installPrograms(): Promise<void> {
   }
 }
 
+/** The image's init: this machine's, or else conda-forge's. */
+export async function tini(): Promise<string> {
+  const own = locate("tini");
+  if (own) return own;
+  await fromConda(CONDA_INIT, ["tini=0.19.0"], "tini");
+  return join(CONDA_INIT, "bin/tini");
+}
+
 function fromConda(folder: string, packages: string[], what: string): Promise<void> {
   return once(folder, packages, `Installing ${what} from conda-forge`, async () => {
-    if (!locate("micromamba")) throw new SetupError("micromamba is missing; install it and put it on PATH");
+    if (!locate("micromamba")) {
+      throw new SetupError(`micromamba is missing, and is needed to install ${what}; put it on PATH`);
+    }
     const flags = ["--yes", "--quiet", "--prefix", folder, "--override-channels", "--channel", "conda-forge"];
     await run(["micromamba", "create", ...flags, ...packages]);
   });

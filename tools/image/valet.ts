@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises";
 import { SetupError } from "../../runtime/errors.ts";
+import { tini } from "../cluster/programs.ts";
 import { writeImage } from "./archive.ts";
 import { bundle } from "./bundle.ts";
 
@@ -18,10 +19,10 @@ export async function writeValetImage(tag: string, file: string): Promise<void> 
     await bundle(app);
     await writeImage({
       tag: /:[^/]+$/.test(tag) ? tag : `${tag}:latest`,
-      programs: [Deno.execPath()],
+      programs: [await tini(), Deno.execPath()],
       files: { app },
       config: {
-        Entrypoint: ["deno", "run", "--quiet", "--config=/app/deno.json"],
+        Entrypoint: ["tini", "--", "deno", "run", "--quiet", "--config=/app/deno.json"],
         Cmd: ["--permission-set=controller", "/app/main.js", "--help"],
         User: "65532:65532",
         Env: ["DENO_DIR=/tmp/deno", "DENO_NO_UPDATE_CHECK=1"],

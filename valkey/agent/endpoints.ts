@@ -4,7 +4,7 @@ import { abortable, sleep } from "../../runtime/time.ts";
 import { HEARTBEAT } from "../reports.ts";
 
 /** These leave the rest of the pod's grace period for the server's own last snapshot. */
-const HOLDS = { primary: 20_000, replica: 3_000, applying: 75_000 };
+const HOLDS = { starting: 3_000, primary: 20_000, replica: 3_000, applying: 75_000 };
 const LONGEST_REFRESH = 1_000;
 const LONGEST_TURN = 60_000;
 
@@ -80,11 +80,13 @@ export class Endpoints {
   }
 
   /**
-   * The preStop hook. The controller needs a moment to move a server out of its role, and a server that is writing
-   * its first AOF refuses to stop, and would be killed.
+   * The preStop hook. A server that doesn't answer yet may have no signal handler, and would never hear of the stop.
+   * The controller needs a moment to move a server out of its role. One that is writing its first AOF refuses to
+   * stop, and would be killed.
    */
   async #stoppable(): Promise<Response> {
     await this.#refreshed();
+    await this.#wait(HOLDS.starting, () => !this.report.server);
     const led = this.report.server?.role === "primary";
     await this.#hold(HOLDS.primary, ({ role, linked }) => role === "primary" && linked);
     // A primary that has just been parked must still be read, or its switchover would count as a failover.
@@ -97,9 +99,13 @@ export class Endpoints {
     return new Response("ok");
   }
 
-  async #hold(longest: number, needed: (server: ServerReport) => boolean): Promise<void> {
+  #hold(longest: number, needed: (server: ServerReport) => boolean): Promise<void> {
+    return this.#wait(longest, () => this.report.server !== undefined && needed(this.report.server));
+  }
+
+  async #wait(longest: number, needed: () => boolean): Promise<void> {
     const limit = AbortSignal.timeout(longest);
-    while (this.report.server && needed(this.report.server) && !limit.aborted) {
+    while (needed() && !limit.aborted) {
       await sleep(100, limit);
       await this.#refreshed();
     }

@@ -5,6 +5,7 @@ import { ConfigMap, PersistentVolumeClaim, Pod, Secret, Service, StatefulSet } f
 import { eventually } from "../../../runtime/testing.ts";
 import { ROOT } from "../../../tools/process.ts";
 import { infoField } from "../../valkey.ts";
+import { signal } from "../faults.ts";
 import { VOLUME } from "../team.ts";
 
 const CHILDREN = "statefulsets,services,configmaps,secrets";
@@ -114,6 +115,30 @@ export default {
     await cache.ready();
     await cache.assertSeeded();
     assert.equal(await cache.runId(), runId);
+  },
+
+  async "the image runs Deno under an init, so that no early SIGTERM is dropped, and passes the signal on"(
+    team,
+  ) {
+    const { spec: { securityContext, initContainers: [agent] } } = await (await team.ready()).pod();
+    const script =
+      "Deno.addSignalListener('SIGTERM',()=>Deno.exit(7));console.log(Deno.pid);setInterval(()=>{},1000)";
+    const container = {
+      name: "script",
+      image: agent.image,
+      securityContext: agent.securityContext,
+      args: [`data:text/javascript,${script}`],
+    };
+    await team.kit.create(Pod, "script", {
+      spec: { securityContext, restartPolicy: "Never", containers: [container] },
+    });
+    assert.ok(Number(await eventually(() => team.kubectl("logs", "script"))) > 1);
+    await signal(team.kit, "script", "SIGTERM", "script");
+    await team.kit.until(
+      Pod,
+      "script",
+      ({ status }) => status.containerStatuses[0].state.terminated?.exitCode === 7,
+    );
   },
 
   async "children that were orphaned are adopted by a new instance, with no restart"(team) {
