@@ -40,7 +40,8 @@ async function handOver(target: Target, valkey: Valkey, asked: string | undefine
   const { servers = [], replication, shards } = valkey.status ?? {};
   if (shards && !asked) throw new SetupError(`${target.name} has shards; name a replica of one with --to`);
   if (!replication) throw new SetupError(`${target.name} has one server; raise spec.replicas first`);
-  if (primariesOf(valkey.status).length === 0) {
+  // An agent takes longer to notice a frozen primary than the controller does.
+  if (primariesOf(valkey.status).length === 0 || (!shards && replication.outage)) {
     throw new SetupError(
       `there is no primary to hand over (${
         lackOf(valkey.status, "Available")

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { restartMayLoseData } from "../../cli/operations.ts";
+import { restartMayLoseData, switchover } from "../../cli/operations.ts";
 import { Spec } from "../../resources/valkey/spec.ts";
 
 const memory = { size: "1Gi" };
@@ -24,3 +24,17 @@ for (const [what, spec, status, asks] of CASES) {
     assert.equal(restartMayLoseData({ spec: Spec.parse({ instance: { memory }, ...spec }), status }), asks);
   });
 }
+
+Deno.test("switchover refuses in an outage, though the status still names a primary", async () => {
+  const status = {
+    primary: "c-0",
+    servers: [{ name: "c-0", role: "primary" }, { name: "c-1", role: "replica" }],
+    replication: { outage: { reason: "FailoverBlocked", message: "c-0 can't be reached" } },
+  };
+  const target = {
+    name: "c",
+    valkey: () => ({ metadata: {}, status }),
+    annotate: () => assert.fail("it asked"),
+  };
+  await assert.rejects(switchover(target, { wait: false, timeout: "1m" }), /pass --force/);
+});
