@@ -84,12 +84,16 @@ export class Sharded {
     const { podIP } = (await this.cache.kit.get(Pod, servers[0].name)).status;
     const password = (await this.cache.team.secret(`${this.cache.name}-valet-passwords`))["control-password"];
     const login = ["--user", USERS.control, "--pass", password, "--no-auth-warning"];
-    const report = await run(["valkey-cli", ...login, ...flags, "--cluster", "check", `${podIP}:6379`]);
-    assert.match(report, /All nodes agree[^]*All 16384 slots covered/);
-    assert.doesNotMatch(report, /WARNING|ERR|Could not/);
-    assert.deepEqual([report.match(/M: \w{40}/g).length, report.match(/[MS]: \w{40}/g).length], [
-      shards.length,
-      servers.length,
-    ]);
+    // A switchover that evens out the nodes' primaries may follow Ready, and the servers disagree while it lasts.
+    await eventually(async () => {
+      const report = await run(["valkey-cli", ...login, ...flags, "--cluster", "check", `${podIP}:6379`]);
+      assert.match(report, /All nodes agree[^]*All 16384 slots covered/);
+      assert.doesNotMatch(report, /WARNING|ERR|Could not/);
+      assert.deepEqual([report.match(/M: \w{40}/g).length, report.match(/[MS]: \w{40}/g).length], [
+        shards.length,
+        servers.length,
+      ]);
+      return true;
+    });
   }
 }

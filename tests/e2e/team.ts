@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect } from "node:net";
 import { USERS } from "../../resources/valkey/acl.ts";
+import { VALKEY_PORT } from "../../resources/valkey/contract.ts";
 import { Valkey } from "../../resources/valkey/kind.ts";
 import { filesOf } from "../../resources/valkey/manifests/files.ts";
 import { ValkeyClass } from "../../resources/valkey_class/kind.ts";
@@ -73,6 +76,7 @@ export class Team {
   async ready(spec) {
     const instance = await this.apply(spec);
     await instance.ready();
+    await instance.routed();
     return instance;
   }
 
@@ -146,6 +150,17 @@ class Instance {
     await action();
     await this.kit.until(Valkey, this.name, (valkey) => ![undefined, before].includes(runId(valkey)), "90s");
     await this.condition("Ready", reason);
+    await this.routed();
+  }
+
+  /** Ready goes by the endpoints, and kube-proxy takes up to a second to follow them. */
+  async routed() {
+    const { clusterIP } = (await this.kit.get(Service, this.name)).spec;
+    await eventually(async () => {
+      const socket = connect({ host: clusterIP, port: VALKEY_PORT, timeout: 500 });
+      socket.on("timeout", () => socket.destroy(new Error("no answer")));
+      return await once(socket, "connect").finally(() => socket.destroy());
+    });
   }
 
   async reasons() {

@@ -48,7 +48,8 @@ async function play(scenario, operator) {
 }
 
 /** Short, so that the end of a long log names the cause of every failure. */
-function gistOf({ message, stack }) {
+function gistOf({ message, stack, suppressed }) {
+  if (suppressed) return gistOf(suppressed);
   const frames = stack.split("\n").filter((line) => /^ +at .*tests\/e2e\/(?!valet_test)/.test(line));
   return [message.slice(0, 600), ...frames].join("\n");
 }

@@ -76,7 +76,9 @@ export default {
     await writer.assertIntact();
 
     await midSync();
-    await destroy(cache, whole);
+    // Frozen and not killed, since the kubelet could restart it first, and an empty server is one less to wait for.
+    await freeze(team.kit, whole);
+    await team.kubectl("delete", "pod", whole, "--grace-period=1", "--wait=false");
     const [, request] = /force-promote=(.*)/.exec(await cache.condition("Available", "FailoverBlocked"));
     assert.equal(await infoField(await cache.at(syncing), "role"), "slave");
     await cache.annotate("force-promote", request);

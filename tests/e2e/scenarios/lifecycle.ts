@@ -211,8 +211,7 @@ export default {
       await cache.condition("ConfigurationValid", "InvalidSpec"),
       /^spec.valkeyClassName: there is no class/,
     );
-    await team.kit.delete(StatefulSet, "cache");
-    await team.kit.until(StatefulSet, "cache");
+    await cache.restartedBy(() => team.kit.delete(StatefulSet, "cache"), "InvalidSpec");
     await cache.assertSeeded();
 
     await team.kubectl("delete", CHILDREN, "-l=valet.db/instance=cache", "--wait=false");

@@ -70,7 +70,7 @@ export const anywhere = {
     // As a client behind a proxy that is far behind.
     using stray = client({ host: (await team.kit.get(Pod, primary)).status.podIP, retryStrategy: null });
     await assert.rejects(stray.set("key", "value"), /READONLY/);
-    await eventually(() => stray.status === "end");
+    await eventually(async () => (await assert.rejects(stray.set("key", "value")), stray.status === "end"));
     await team.kit.delete(Pod, replica);
     await cache.movedFrom(replica);
     await cache.roles();

@@ -53,15 +53,18 @@ export default {
     team,
     operator,
   ) {
-    const sharded = await Sharded.start(team, { instance: VOLUME });
+    // The delay makes each move last, so that the kills land in it.
+    const valkeyClassName = await team.ownClass({ configuration: { "rdb-key-save-delay": 1_000 } });
+    const sharded = await Sharded.start(team, { valkeyClassName, instance: VOLUME });
     const writer = await sharded.startWriter();
     const kills = [];
     for (const [shards, source] of [[4, 0], [3, 3]]) {
       const victim = (await sharded.primaries())[source];
       await sharded.cache.edit({ shards });
       await sharded.until(({ resharding }) => resharding?.slotsLeft > 0 && resharding.slotsLeft < 4096);
-      kills.push(Date.now());
+      const from = Date.now();
       await Promise.all([sharded.cache.kill("valkey", victim), operator.kill()]);
+      kills.push({ from, to: Date.now() });
       assert.ok((await sharded.cache.get()).status.resharding.slotsLeft > 0);
       assert.deepEqual(
         slotsOf(await sharded.settled()),
@@ -74,7 +77,9 @@ export default {
     await writer.stop();
     // Replication is asynchronous, so a crash may take its last moment with it.
     assert.deepEqual(
-      (await writer.lost()).filter(({ at }) => !kills.some((kill) => Math.abs(at - kill) < 1_000)),
+      (await writer.lost()).filter(({ at }) =>
+        !kills.some(({ from, to }) => at > from - 1_000 && at < to + 1_000)
+      ),
       [],
     );
     await eventually(async () => (await listed(team, PersistentVolumeClaim)).length === 6, "1m");
