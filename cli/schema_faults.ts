@@ -3,6 +3,7 @@ import type { V1JSONSchemaProps, V1ValidationRule } from "@kubernetes/client-nod
 import { Environment } from "cel-js";
 import { closest } from "fastest-levenshtein";
 import { ObjectName } from "../resources/schema.ts";
+import { fit } from "../resources/shape.ts";
 import { celValue } from "../resources/valkey_class/rule_variables.ts";
 import { crdOf } from "../runtime/crd.ts";
 import type { CustomKind } from "../runtime/custom_kind.ts";
@@ -28,18 +29,13 @@ export function conform<Spec>(
   const { apiVersion: _apiVersion, kind: _kind, metadata, status: _status, ...body } = object;
   const name = isRecord(metadata) ? metadata.name : undefined;
   const given = withoutNulls(body, root) as { spec?: unknown };
-  const { data: spec, error } = kind.definition.spec.safeParse(given.spec);
+  const { value: spec, faults: misfits } = fit(kind.definition.spec, given.spec, "spec");
   const faults = [
     ...ObjectName.safeParse(name).success
       ? []
       : ["metadata.name: must be text of a-z, 0-9, '-' and '.', such as cache"],
     ...walk(given, root, "", structureFaults),
-    ...(error?.issues ?? []).map(({ path, message }) =>
-      `${
-        path.reduce<string>((text, step) =>
-          typeof step === "number" ? `${text}[${step}]` : `${text}.${String(step)}`, "spec")
-      }: ${message}`
-    ),
+    ...misfits,
   ];
   // As in the API server, rules see only an object whose types are right.
   if (faults.length === 0) faults.push(...walk({ metadata: { name }, spec }, root, "", ruleFaults));

@@ -1,11 +1,11 @@
 // The optional kinds, and their settings as the chart's `addOns` has them.
 import * as z from "zod";
 import type { CustomKind } from "../runtime/custom_kind.ts";
-import { messageOf, SetupError } from "../runtime/errors.ts";
 import { DNSZone } from "./dns_zone/kind.ts";
 import { isRange } from "./hosts.ts";
 import { isSnippet } from "./proxy_pass/faults.ts";
 import { ProxyPass } from "./proxy_pass/kind.ts";
+import { parseFlag } from "./shape.ts";
 
 const enabled = z.boolean().default(false);
 
@@ -28,14 +28,7 @@ export type AddOns = z.infer<typeof AddOns>;
 export const ADD_ON_KINDS: Record<keyof AddOns, CustomKind> = { dnsZone: DNSZone, proxyPass: ProxyPass };
 
 export function parseAddOns(json: string = "{}"): AddOns {
-  try {
-    return AddOns.parse(JSON.parse(json));
-  } catch (error) {
-    const faults = error instanceof z.ZodError
-      ? error.issues.map(({ path, message }) => `${["addOns", ...path].join(".")}: ${message}`)
-      : [`--add-ons isn't JSON: ${messageOf(error)}`];
-    throw new SetupError(faults.join("; "));
-  }
+  return parseFlag({ flag: "--add-ons", root: "addOns", schema: AddOns }, json);
 }
 
 export function addOnOf(kind: CustomKind): keyof AddOns | undefined {

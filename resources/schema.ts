@@ -7,12 +7,16 @@ export function rules(...list: V1ValidationRule[]): { "x-kubernetes-validations"
   return { "x-kubernetes-validations": list };
 }
 
-export const Size = z.union([z.int(), z.string()]).meta({
+const NOT_A_SIZE = "must be a size such as 512Mi or 2Gi, or a number of bytes";
+
+export const Size = z.union([z.int(), z.string()], {
+  error: ({ input }) => input === undefined ? undefined : NOT_A_SIZE,
+}).meta({
   "x-kubernetes-int-or-string": true,
   maxLength: 20,
   ...rules({
     rule: `type(self) == int || self.matches('${QUANTITY.source}')`,
-    message: "must be a size such as 512Mi or 2Gi, or a number of bytes",
+    message: NOT_A_SIZE,
   }),
 });
 

@@ -1,10 +1,10 @@
 // Who may connect to an instance's servers.
 import * as z from "zod";
 import { NetworkPolicy } from "../../runtime/builtin.ts";
-import { messageOf, SetupError } from "../../runtime/errors.ts";
 import { manifest } from "../../runtime/kind.ts";
 import { isRange } from "../hosts.ts";
 import { rules } from "../schema.ts";
+import { parseFlag } from "../shape.ts";
 import { AGENT_PORT, BUS_PORT, HELD_PORT, VALKEY_PORT } from "./contract.ts";
 import { INSTANCE_LABEL, labelsOf, type Names, serverSelector } from "./names.ts";
 
@@ -39,13 +39,11 @@ const Staff = z.strictObject({ controllers: Peers.default([]), scrapers: Peers.d
 export type Staff = z.infer<typeof Staff>;
 
 export function parseStaff(json: string = "{}"): Staff {
-  try {
-    return Staff.parse(JSON.parse(json));
-  } catch (error) {
-    throw new SetupError(
-      `--network-peers: ${error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)}`,
-    );
-  }
+  return parseFlag({
+    flag: "--network-peers (the chart's monitoring.scrapers)",
+    root: "peers",
+    schema: Staff,
+  }, json);
 }
 
 export function restrictionFaults(restriction: Restriction | undefined): string[] {

@@ -107,6 +107,6 @@ Deno.test("a rule reads a label named constructor like any other", () => {
 Deno.test("a misspelled field of the chart's default class is refused at any depth", () => {
   assert.throws(
     () => defaultClass(JSON.stringify(sized({ maxx: "1Gi" }))),
-    /sizingPolicies.0.memory.maxx: is not a field/,
+    /sizingPolicies\[0\].memory.maxx: is not a field/,
   );
 });

@@ -67,7 +67,6 @@ Deno.test("add-ons are off unless asked for, and a bad setting is named", () => 
   assert.deepEqual(Object.values(parseAddOns()).map(({ enabled }) => enabled), [false, false]);
   assert.throws(
     () => parseAddOns('{"proxyPass":{"allowedRanges":["192.168/16"]}}'),
-    /addOns.proxyPass.allowedRanges.0: is not a range/,
+    /addOns.proxyPass.allowedRanges\[0\]: is not a range/,
   );
-  assert.throws(() => parseAddOns('{"dnszone":{}}'), /dnszone/);
 });

@@ -1,0 +1,79 @@
+// Holds what a user wrote against a schema, where no API server does so: in a flag, or in a file.
+import * as z from "zod";
+import { SetupError } from "../runtime/errors.ts";
+
+/** The value with its defaults, or else each fault with its field under `root`, and its mend. */
+export function fit<Value>(
+  schema: z.ZodType<Value>,
+  given: unknown,
+  root: string,
+): { value?: Value; faults: string[] } {
+  const { data, error } = schema.safeParse(given, { error: mendOf });
+  const faults = (error?.issues ?? []).map(({ path, message }) => `${pathOf(root, path)}: ${message}`);
+  return { value: data, faults };
+}
+
+export function pathOf(root: string, steps: PropertyKey[]): string {
+  return root + steps.map((step) => typeof step === "number" ? `[${step}]` : `.${String(step)}`).join("");
+}
+
+/** What a flag holds as JSON. A fault's field is named under `root`. */
+export function parseFlag<Value>(
+  { flag, root, schema }: { flag: string; root: string; schema: z.ZodType<Value> },
+  json: string,
+  moreFaults: (value: Value, given: unknown) => string[] = () => [],
+): Value {
+  let given: unknown;
+  try {
+    given = JSON.parse(json);
+  } catch {
+    throw new SetupError(`${flag}: isn't JSON; write an object, such as {}`);
+  }
+  const { value, faults } = fit(schema, given, root);
+  if (value !== undefined) faults.push(...moreFaults(value, given));
+  if (value === undefined || faults.length > 0) throw new SetupError(`${flag}: ${faults.join("; ")}`);
+  return value;
+}
+
+const KINDS: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a map",
+  record: "a map",
+};
+const UNITS: Record<string, string> = { string: " characters", array: " entries" };
+
+/** It never repeats the value, which may be a password, and which YAML may have changed: 9.0 reads as 9. */
+function mendOf(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return "is missing; add it";
+  switch (issue.code) {
+    case "invalid_type":
+      return `must be ${KINDS[issue.expected] ?? issue.expected}${quoting(issue.expected, issue.input)}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.join(", ")}`;
+    case "too_big":
+      return `must ${issue.origin in UNITS ? "have" : "be"} at most ${issue.maximum}${
+        UNITS[issue.origin] ?? ""
+      }`;
+    case "too_small":
+      return issue.origin in UNITS && issue.minimum === 1
+        ? "is empty; fill it in"
+        : `must be at least ${issue.minimum}${UNITS[issue.origin] ?? ""}`;
+    case "invalid_format":
+      return issue.format === "url"
+        ? "must be a URL that starts with https:// or http://"
+        : `must match ${issue.pattern}`;
+    case "unrecognized_keys":
+      return `has no field ${issue.keys.join(" or ")}; check its spelling`;
+  }
+}
+
+/** In YAML, most wrong types come from quotes or from their lack. */
+function quoting(expected: string, given: unknown): string {
+  const bare = (type: string): boolean => ["number", "int", "boolean"].includes(type);
+  if (expected === "string" && bare(typeof given)) return "; put it in quotes";
+  return bare(expected) && typeof given === "string" ? ", with no quotes" : "";
+}

@@ -1,0 +1,27 @@
+import assert from "node:assert/strict";
+import { parseAddOns } from "../../resources/add_ons.ts";
+import { parseStaff } from "../../resources/valkey/network_policy.ts";
+import { defaultClass } from "../../resources/valkey_class/default.ts";
+import { SetupError } from "../../runtime/errors.ts";
+
+for (
+  const [parse, json, expected] of [
+    [parseAddOns, "dnsZone", /^--add-ons: isn't JSON; write an object/],
+    [parseAddOns, "null", /addOns: must be a map$/],
+    [parseAddOns, '{"dnszone":{}}', /addOns: has no field dnszone; check its spelling$/],
+    [parseAddOns, '{"dnsZone":{"enabled":"true"}}', /enabled: must be true or false, with no quotes$/],
+    [parseAddOns, '{"dnsZone":{"baseUrl":"ftp://a"}}', /baseUrl: must be a URL that starts with https:/],
+    [parseStaff, '{"scrapers":{}}', /^--network-peers.*scrapers: must be a list$/],
+    [
+      defaultClass,
+      '{"versions":[{"name":9.0}]}',
+      /\[0\].name: must be text; put it in quotes; .*\[0\].image: is missing/,
+    ],
+  ]
+) {
+  Deno.test(`${parse.name} refuses ${json} with the field and the mend`, () =>
+    assert.throws(
+      () => parse(json),
+      (error) => (assert.match(error.message, expected), error instanceof SetupError),
+    ));
+}
