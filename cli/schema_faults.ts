@@ -31,9 +31,7 @@ export function conform<Spec>(
   const given = withoutNulls(body, root) as { spec?: unknown };
   const { value: spec, faults: misfits } = fit(kind.definition.spec, given.spec, "spec");
   const faults = [
-    ...ObjectName.safeParse(name).success
-      ? []
-      : ["metadata.name: must be text of a-z, 0-9, '-' and '.', such as cache"],
+    ...fit(ObjectName, name, "metadata.name").faults,
     ...walk(given, root, "", structureFaults),
     ...misfits,
   ];

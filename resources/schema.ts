@@ -7,11 +7,14 @@ export function rules(...list: V1ValidationRule[]): { "x-kubernetes-validations"
   return { "x-kubernetes-validations": list };
 }
 
+/** A type's own words for a value that is there but wrong. */
+function misfit(message: string): { error: z.core.$ZodErrorMap } {
+  return { error: ({ input, code }) => input === undefined || code === "too_big" ? undefined : message };
+}
+
 const NOT_A_SIZE = "must be a size such as 512Mi or 2Gi, or a number of bytes";
 
-export const Size = z.union([z.int(), z.string()], {
-  error: ({ input }) => input === undefined ? undefined : NOT_A_SIZE,
-}).meta({
+export const Size = z.union([z.int(), z.string()], misfit(NOT_A_SIZE)).meta({
   "x-kubernetes-int-or-string": true,
   maxLength: 20,
   ...rules({
@@ -20,9 +23,10 @@ export const Size = z.union([z.int(), z.string()], {
   }),
 });
 
-export const ObjectName = z.string().max(253).regex(
-  /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
-);
+export const ObjectName = z.string(misfit("must be a name of a-z, 0-9, '-' and '.', such as cache")).max(253)
+  .regex(
+    /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/,
+  );
 
 export const SecretRef = z.object({ name: ObjectName, key: z.string().min(1).max(253) });
 

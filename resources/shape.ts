@@ -1,6 +1,6 @@
 // Holds what a user wrote against a schema, where no API server does so: in a flag, or in a file.
 import * as z from "zod";
-import { SetupError } from "../runtime/errors.ts";
+import { messageOf, SetupError } from "../runtime/errors.ts";
 
 /** The value with its defaults, or else each fault with its field under `root`, and its mend. */
 export function fit<Value>(
@@ -9,8 +9,12 @@ export function fit<Value>(
   root: string,
 ): { value?: Value; faults: string[] } {
   const { data, error } = schema.safeParse(given, { error: mendOf });
-  const faults = (error?.issues ?? []).map(({ path, message }) => `${pathOf(root, path)}: ${message}`);
-  return { value: data, faults };
+  const faults = new Map<string, string>();
+  for (const { path, message } of error?.issues ?? []) {
+    // Only a field's first: the checks after a wrong type would count a text's characters as a list's entries.
+    faults.getOrInsert(pathOf(root, path), message);
+  }
+  return { value: data, faults: [...faults].map((fault) => fault.join(": ")) };
 }
 
 export function pathOf(root: string, steps: PropertyKey[]): string {
@@ -26,8 +30,8 @@ export function parseFlag<Value>(
   let given: unknown;
   try {
     given = JSON.parse(json);
-  } catch {
-    throw new SetupError(`${flag}: isn't JSON; write an object, such as {}`);
+  } catch (error) {
+    throw new SetupError(`${flag}: isn't JSON; mend its syntax: ${messageOf(error)}`);
   }
   const { value, faults } = fit(schema, given, root);
   if (value !== undefined) faults.push(...moreFaults(value, given));
@@ -35,9 +39,10 @@ export function parseFlag<Value>(
   return value;
 }
 
+// No setting takes a fraction.
 const KINDS: Record<string, string> = {
   string: "text",
-  number: "a number",
+  number: "a whole number",
   int: "a whole number",
   boolean: "true or false",
   array: "a list",
@@ -45,6 +50,7 @@ const KINDS: Record<string, string> = {
   record: "a map",
 };
 const UNITS: Record<string, string> = { string: " characters", array: " entries" };
+const BARE: Record<string, RegExp> = { number: /^-?\d+$/, boolean: /^(true|false)$/ };
 
 /** It never repeats the value, which may be a password, and which YAML may have changed: 9.0 reads as 9. */
 function mendOf(issue: z.core.$ZodRawIssue): string | undefined {
@@ -64,7 +70,7 @@ function mendOf(issue: z.core.$ZodRawIssue): string | undefined {
         : `must be at least ${issue.minimum}${UNITS[issue.origin] ?? ""}`;
     case "invalid_format":
       return issue.format === "url"
-        ? "must be a URL that starts with https:// or http://"
+        ? "is not a web address; write one like https://api.example.com"
         : `must match ${issue.pattern}`;
     case "unrecognized_keys":
       return `has no field ${issue.keys.join(" or ")}; check its spelling`;
@@ -73,7 +79,6 @@ function mendOf(issue: z.core.$ZodRawIssue): string | undefined {
 
 /** In YAML, most wrong types come from quotes or from their lack. */
 function quoting(expected: string, given: unknown): string {
-  const bare = (type: string): boolean => ["number", "int", "boolean"].includes(type);
-  if (expected === "string" && bare(typeof given)) return "; put it in quotes";
-  return bare(expected) && typeof given === "string" ? ", with no quotes" : "";
+  if (expected === "string") return ["number", "boolean"].includes(typeof given) ? "; put it in quotes" : "";
+  return typeof given === "string" && BARE[expected]?.test(given) ? ", with no quotes" : "";
 }

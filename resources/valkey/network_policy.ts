@@ -40,7 +40,7 @@ export type Staff = z.infer<typeof Staff>;
 
 export function parseStaff(json: string = "{}"): Staff {
   return parseFlag({
-    flag: "--network-peers (the chart's monitoring.scrapers)",
+    flag: "--network-peers",
     root: "peers",
     schema: Staff,
   }, json);

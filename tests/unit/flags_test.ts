@@ -6,11 +6,11 @@ import { SetupError } from "../../runtime/errors.ts";
 
 for (
   const [parse, json, expected] of [
-    [parseAddOns, "dnsZone", /^--add-ons: isn't JSON; write an object/],
+    [parseAddOns, '{"dnsZone":{},}', /^--add-ons: isn't JSON; .*position 14/],
     [parseAddOns, "null", /addOns: must be a map$/],
     [parseAddOns, '{"dnszone":{}}', /addOns: has no field dnszone; check its spelling$/],
     [parseAddOns, '{"dnsZone":{"enabled":"true"}}', /enabled: must be true or false, with no quotes$/],
-    [parseAddOns, '{"dnsZone":{"baseUrl":"ftp://a"}}', /baseUrl: must be a URL that starts with https:/],
+    [parseAddOns, '{"dnsZone":{"baseUrl":"ftp://a"}}', /baseUrl: is not a web address/],
     [parseStaff, '{"scrapers":{}}', /^--network-peers.*scrapers: must be a list$/],
     [
       defaultClass,
