@@ -16,26 +16,35 @@ export class ForkGuard {
   patience = 0;
   forked = false;
   #lastChanges?: string;
-  #lastWritten = 0;
-  /** The last measure of copied memory, and how much had been written by then. */
-  #measure?: { fork: string; copied: number; written: number };
+  #fork?: string;
+  /** How much had been written by each look, from the last that is surely older than Valkey's measure of the copies. */
+  #looks: { at: number; written: number }[] = [];
 
-  observe(info: Info, limit: number): void {
+  observe(info: Info, limit: number, now: number = performance.now()): void {
     const forked = this.forked = isForked(info);
     const resident = Math.max(Number(info.used_memory_rss), Number(info.used_memory));
-    // Valkey measures the copies once a second at best, so what it has been sent and has evicted fills the gap.
-    const written = Number(info.total_net_input_bytes) + Number(info.evicted_keys) * PAGE;
-    const [fork, copied] = [`${info.run_id} ${info.total_forks}`, Number(info.current_cow_size)];
-    if (fork !== this.#measure?.fork || copied !== this.#measure.copied) {
-      this.#measure = { fork, copied, written: this.#lastWritten || written };
-    }
-    const estimate = Math.min(copied + written - this.#measure.written, resident);
+    const estimate = Math.min(this.#copied(info, now), resident);
 
     this.tripped = forked && (this.tripped || resident + estimate > limit * SAFE_SHARE);
     const busy = forked || (info.rdb_changes_since_last_save !== this.#lastChanges && resident > limit / 8);
     // A small idle server can be filled, forked and overwritten in well under a second.
     this.patience = busy ? 50 : Math.max((limit * SAFE_SHARE - resident) / FASTEST_WRITES, 200);
     this.#lastChanges = info.rdb_changes_since_last_save;
-    this.#lastWritten = written;
+  }
+
+  /** Valkey's measure, which reaches INFO a second or two late, and what it has been sent and has evicted since. */
+  #copied(info: Info, now: number): number {
+    const written = Number(info.total_net_input_bytes) + Number(info.evicted_keys) * PAGE;
+    const [fork, measured] = [`${info.run_id} ${info.total_forks}`, Number(info.current_cow_size)];
+    // A restart resets the count, so a higher one is of an earlier run.
+    if (!this.forked || fork !== this.#fork) {
+      this.#looks = this.#looks.slice(-1).filter((look) => look.written <= written);
+    }
+    this.#fork = fork;
+    this.#looks.push({ at: now, written });
+    // The age is rounded down to seconds.
+    const measuredAfter = measured > 0 ? now - (Number(info.current_cow_size_age) + 1) * 1000 : -Infinity;
+    while ((this.#looks[1]?.at ?? Infinity) <= measuredAfter) this.#looks.shift();
+    return measured + written - this.#looks[0]!.written;
   }
 }

@@ -1,0 +1,70 @@
+import assert from "node:assert/strict";
+import { ForkGuard } from "../../valkey/agent/fork_guard.ts";
+
+const MiB = 2 ** 20;
+
+/** Whether the guard has tripped at each look. A server of 188 MiB in 256 may copy 29. */
+function verdicts(...looks) {
+  const guard = new ForkGuard();
+  return looks.map(({ at, written, copied = 0, age = 0, fork = 1, run = "a" }) => {
+    const info = {
+      run_id: run,
+      total_forks: fork,
+      rdb_bgsave_in_progress: Number(fork > 0),
+      aof_rewrite_in_progress: 0,
+      used_memory: 180 * MiB,
+      used_memory_rss: 188 * MiB,
+      total_net_input_bytes: written * MiB,
+      evicted_keys: 0,
+      current_cow_size: copied * MiB,
+      current_cow_size_age: age,
+    };
+    guard.observe(
+      Object.fromEntries(Object.entries(info).map(([name, value]) => [name, String(value)])),
+      256 * MiB,
+      at,
+    );
+    return guard.tripped;
+  });
+}
+
+const BEFORE = { at: 0, written: 140, fork: 0 };
+
+Deno.test("a measure of copied memory that arrives late doesn't cancel the writes since it was taken", () => {
+  assert.deepEqual(
+    verdicts(BEFORE, { at: 800, written: 165 }, { at: 900, written: 171, copied: 0.5 }),
+    [false, false, true],
+  );
+  assert.deepEqual(
+    verdicts(BEFORE, { at: 500, written: 165 }, { at: 1900, written: 171, copied: 0.5, age: 1 }),
+    [false, false, true],
+  );
+});
+
+Deno.test("writes that a later measure shows to have copied little are forgiven", () => {
+  const looks = Array.from({ length: 50 }, (_, n) => ({ at: 200 * n, written: 140 + 2 * n, copied: 1 }));
+  assert.equal(verdicts(BEFORE, ...looks).includes(true), false);
+});
+
+Deno.test("until there is a measure, every write since the fork counts, and none before it", () => {
+  assert.deepEqual(
+    verdicts({ at: 0, written: 0, fork: 0 }, BEFORE, { at: 3000, written: 160 }, { at: 6000, written: 170 }),
+    [false, false, false, true],
+  );
+});
+
+Deno.test("a refusal lasts to the end of the fork, and the next fork or run counts afresh", () => {
+  assert.deepEqual(
+    verdicts(
+      BEFORE,
+      { at: 100, written: 170 },
+      { at: 5000, written: 170, copied: 1 },
+      { at: 5100, written: 170, fork: 0 },
+      { at: 5200, written: 190, fork: 2 },
+      { at: 5300, written: 210, fork: 3 },
+      { at: 5400, written: 1, run: "b" },
+      { at: 5500, written: 31, run: "b" },
+    ),
+    [false, true, true, false, false, false, false, true],
+  );
+});
