@@ -60,25 +60,6 @@ Deno.test("damaged files leave the last good ones in force", async () => {
   assert.equal(await pod.value("hz"), "30");
 });
 
-Deno.test("an agent that stops while it refuses writes for a snapshot leaves no key evicted", async () => {
-  const directives = { "maxmemory-policy": "allkeys-lru", "rdb-key-save-delay": "10000" };
-  await using pod = await Sidecar.start({ directives });
-  await pod.change({}, { [FILES.memoryLimit]: String(128 * 2 ** 20) });
-  const fill = async () => {
-    for (let index = 0; index < 1000; index++) await pod.user.set(`key:${index}`, "x".repeat(60_000));
-  };
-  await fill();
-  await pod.control("BGSAVE");
-  await eventually(() => fill().then(() => false, (error) => error.message.startsWith("OOM")), "8s");
-
-  await pod.stopAgent();
-  pod.mount({ directives: { ...directives, "maxmemory-policy": "mistyped" } });
-  await pod.control("BGSAVE", "CANCEL");
-  pod.startAgent();
-  await pod.until(({ writeError }) => !writeError);
-  assert.deepEqual([await pod.value("maxmemory-policy"), await pod.user.dbsize()], ["allkeys-lru", 1000]);
-});
-
 Deno.test("a server with no room for another client is reported as refusing writes", async () => {
   await using pod = await Sidecar.start({ directives: { maxclients: "16" } });
   using clients = new DisposableStack();

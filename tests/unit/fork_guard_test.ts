@@ -6,12 +6,13 @@ const MiB = 2 ** 20;
 /** Whether the guard has tripped at each look. A server of 188 MiB in 256 may copy 29. */
 function verdicts(...looks) {
   const guard = new ForkGuard();
-  return looks.map(({ at, written, copied = 0, age = 0, fork = 1, run = "a" }) => {
+  return looks.map(({ at, written, copied = 0, age = 0, fork = 1, run = "a", scheduled = 0 }) => {
     const info = {
       run_id: run,
       total_forks: fork,
       rdb_bgsave_in_progress: Number(fork > 0),
       aof_rewrite_in_progress: 0,
+      aof_rewrite_scheduled: scheduled,
       used_memory: 180 * MiB,
       used_memory_rss: 188 * MiB,
       total_net_input_bytes: written * MiB,
@@ -66,5 +67,19 @@ Deno.test("a refusal lasts to the end of the fork, and the next fork or run coun
       { at: 5500, written: 31, run: "b" },
     ),
     [false, true, true, false, false, false, false, true],
+  );
+});
+
+Deno.test("a refusal doesn't carry over to a fork that follows with no pause", () => {
+  for (const next of [{ written: 171, fork: 2 }, { written: 1, run: "b" }]) {
+    assert.deepEqual(verdicts(BEFORE, { at: 100, written: 170 }, { at: 200, ...next }), [false, true, false]);
+  }
+});
+
+Deno.test("a rewrite that only waits, as a failing one does for up to an hour, copies nothing", () => {
+  const waiting = { fork: 0, scheduled: 1 };
+  assert.deepEqual(
+    verdicts(BEFORE, { at: 100, written: 170, ...waiting }, { at: 200, written: 900, ...waiting }),
+    [false, false, false],
   );
 });

@@ -51,6 +51,8 @@ export class Agent implements Disposable {
   #applied?: Outcome & { mounted: Mounted; at: number };
   /** The same for its users and its port, which never wait for a snapshot as directives do. */
   #entrance?: { mounted: Mounted; report: Entrance };
+  /** Whether this connection's server was told to refuse writes. */
+  #shedding = false;
   #report?: ServerReport;
   #lastRun?: string;
   #endedRun?: string;
@@ -138,6 +140,7 @@ export class Agent implements Disposable {
       this.#entrance =
       this.#report =
         undefined;
+    this.#shedding = false;
   }
 
   async #connect(): Promise<Connection> {
@@ -161,6 +164,7 @@ export class Agent implements Disposable {
       "replication",
       "keyspace",
     );
+    this.#guard.observe(info, this.#mounted.memoryLimit);
     const { runId, role: own, loading, rewriting, keys } = readingOf(info);
     this.#lastRun = runId;
     const { settings } = this.#mounted;
@@ -172,8 +176,8 @@ export class Agent implements Disposable {
     const role = held ? "parked" : own;
 
     const entrance = await this.#admit(server, held ? HELD_PORT : this.pod.port);
-    const shedding = await this.#guardMemory(server, info);
-    if (!shedding && this.#due) await this.#apply(server, info);
+    await this.#guardMemory(server, info);
+    if (!this.#shedding && this.#due) await this.#apply(server, info);
     const intake = this.#firstData.observe(this.#mounted, info, role === "primary");
     // A restored file must outlast a restart until the server is promoted, and an import has nothing to save yet.
     const early = intake && info.master_link_status !== "up";
@@ -250,11 +254,10 @@ export class Agent implements Disposable {
     this.#applied = { ...outcome, mounted, at: performance.now() };
   }
 
-  /** Returns whether writes are being refused. The next `#apply` lets them in again. */
-  async #guardMemory(server: Connection, info: Info): Promise<boolean> {
-    const was = this.#guard.tripped;
-    this.#guard.observe(info, this.#mounted.memoryLimit);
-    if (this.#guard.tripped && !was) {
+  /** Refuses writes while the guard is tripped. The next `#apply` lets them in again. */
+  async #guardMemory(server: Connection, info: Info): Promise<void> {
+    const { tripped } = this.#guard;
+    if (tripped && !this.#shedding) {
       this.log.warn(
         "refusing writes until the snapshot ends, since its copied pages would exceed the memory limit",
       );
@@ -263,8 +266,8 @@ export class Agent implements Disposable {
         maxmemory: Math.ceil(Number(info.used_memory) / 2),
       });
     }
-    if (was && !this.#guard.tripped) this.#applied = undefined;
-    return this.#guard.tripped;
+    if (this.#shedding && !tripped) this.#applied = undefined;
+    this.#shedding = tripped;
   }
 
   #writeFiles(overrides: Directives = {}): void {

@@ -21,26 +21,30 @@ export class ForkGuard {
   #looks: { at: number; written: number }[] = [];
 
   observe(info: Info, limit: number, now: number = performance.now()): void {
-    const forked = this.forked = isForked(info);
+    // A rewrite that is only scheduled copies nothing, and one that keeps failing waits for up to an hour.
+    const running = info.rdb_bgsave_in_progress === "1" || info.aof_rewrite_in_progress === "1";
+    const fork = running ? `${info.run_id} ${info.total_forks}` : undefined;
+    const sameFork = running && fork === this.#fork;
     const resident = Math.max(Number(info.used_memory_rss), Number(info.used_memory));
-    const estimate = Math.min(this.#copied(info, now), resident);
+    const estimate = Math.min(this.#copied(info, sameFork, now), resident);
+    this.tripped = (sameFork && this.tripped) || (running && resident + estimate > limit * SAFE_SHARE);
+    this.#fork = fork;
 
-    this.tripped = forked && (this.tripped || resident + estimate > limit * SAFE_SHARE);
-    const busy = forked || (info.rdb_changes_since_last_save !== this.#lastChanges && resident > limit / 8);
+    this.forked = isForked(info);
+    const changing = info.rdb_changes_since_last_save !== this.#lastChanges && resident > limit / 8;
     // A small idle server can be filled, forked and overwritten in well under a second.
-    this.patience = busy ? 50 : Math.max((limit * SAFE_SHARE - resident) / FASTEST_WRITES, 200);
+    this.patience = this.forked || changing
+      ? 50
+      : Math.max((limit * SAFE_SHARE - resident) / FASTEST_WRITES, 200);
     this.#lastChanges = info.rdb_changes_since_last_save;
   }
 
-  /** Valkey's measure, which reaches INFO a second or two late, and what it has been sent and has evicted since. */
-  #copied(info: Info, now: number): number {
+  /** Valkey's measure, which reaches INFO a second or more late, and what it has been sent and has evicted since. */
+  #copied(info: Info, sameFork: boolean, now: number): number {
     const written = Number(info.total_net_input_bytes) + Number(info.evicted_keys) * PAGE;
-    const [fork, measured] = [`${info.run_id} ${info.total_forks}`, Number(info.current_cow_size)];
+    const measured = Number(info.current_cow_size);
     // A restart resets the count, so a higher one is of an earlier run.
-    if (!this.forked || fork !== this.#fork) {
-      this.#looks = this.#looks.slice(-1).filter((look) => look.written <= written);
-    }
-    this.#fork = fork;
+    if (!sameFork) this.#looks = this.#looks.slice(-1).filter((look) => look.written <= written);
     this.#looks.push({ at: now, written });
     // The age is rounded down to seconds.
     const measuredAfter = measured > 0 ? now - (Number(info.current_cow_size_age) + 1) * 1000 : -Infinity;
