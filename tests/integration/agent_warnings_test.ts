@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { FILES } from "../../resources/valkey/agent_protocol.ts";
 import { eventually } from "../../runtime/testing.ts";
 import { fillVolume } from "../disk_faults.ts";
-import { client } from "../valkey.ts";
+import { freePort } from "../programs.ts";
+import { client, infoField } from "../valkey.ts";
 import { Sidecar } from "./sidecar.ts";
 
 const MiB = 2 ** 20;
@@ -84,4 +86,15 @@ Deno.test("clients that are refused while the test write succeeds are reported, 
   using pool = new DisposableStack();
   for (let count = 0; count < 35; count++) await pool.use(client({ path: pod.paths.socket })).ping();
   await pod.until((server) => reasonsOf(server).startsWith("ConnectionsNearlyFull"));
+});
+
+Deno.test("a replica that is locked out raises no warning about clients, and hides none", async () => {
+  await using pod = await Sidecar.start({}, freePort());
+  await using lockedOut = await Sidecar.start();
+  await lockedOut.change({}, { [FILES.replicationPassword]: "from before its node was lost" });
+  await lockedOut.control("REPLICAOF", "127.0.0.1", pod.port);
+  await eventually(async () => await infoField(pod.user, "acl_access_denied_auth") >= 10, "30s");
+  assert.equal((await pod.change({ directives: { hz: "11" } })).warnings, undefined);
+  for (let sent = 0; sent < 10; sent++) await assert.rejects(pod.user.auth("app", "last year's password"));
+  await warns(pod, "LoginsRefused");
 });

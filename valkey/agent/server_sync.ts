@@ -105,7 +105,7 @@ export class ServerSync {
       },
       intake: intake && { ...intake, whole: intake.whole && !switching && !rewriting },
       writeError,
-      ...this.#fullnessAndWarnings(info, Boolean(writeError)),
+      ...await this.#fullnessAndWarnings(server, info, Boolean(writeError)),
       durable: settings.persistence !== "None" && !loading && !restoring && !switching &&
         isDiskWritable(info),
       unsaved: settings.persistence === "RDB" && isUnsaved(info),
@@ -116,13 +116,17 @@ export class ServerSync {
     };
   }
 
-  #fullnessAndWarnings(info: Info, refusesWrites: boolean): Pick<ServerReport, "fullness" | "warnings"> {
+  async #fullnessAndWarnings(
+    server: Connection,
+    info: Info,
+    refusesWrites: boolean,
+  ): Promise<Pick<ServerReport, "fullness" | "warnings">> {
     const { pod: { name: pod }, volume, mounted: { memoryLimit, settings } } = this.state;
     const space = settings.persistence === "None"
       ? undefined
       : { ...volume.space, snapshotSize: volume.snapshotSize };
     const { fullness, warnings } = this.#headroom.observe(info, { pod, memoryLimit, volume: space });
-    warnings.push(...this.#refusals.observe(info, pod, refusesWrites));
+    warnings.push(...await this.#refusals.observe(server, info, pod, refusesWrites));
     return { fullness, warnings: warnings.length > 0 ? warnings : undefined };
   }
 }

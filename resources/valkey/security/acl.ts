@@ -35,7 +35,7 @@ const INTERNAL_RULES: Record<keyof typeof USERS, string> = {
   control: "+@admin +@connection +info +cluster",
   agent: `~${PROBE_KEY}* +setrange +info +config|get +config|set +bgsave +bgrewriteaof +client|no-evict ` +
     "+acl|load +acl|getuser +acl|cat +command|list +client|kill +client|list +slowlog|len +cluster|info +cluster|nodes " +
-    "+acl|users +flushall +debug +shutdown",
+    "+acl|users +acl|log +flushall +debug +shutdown",
   replication: "+psync +sync +replconf +ping +info",
 };
 

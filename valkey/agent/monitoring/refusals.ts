@@ -1,6 +1,8 @@
 import { MORE_CONNECTIONS, MORE_MEMORY } from "../../../resources/valkey/status/advice.ts";
+import { isOwnUser } from "../../../resources/valkey/security/acl.ts";
 import type { Problem } from "../../../runtime/status.ts";
-import { fieldsOf, type Info } from "../../client/connection.ts";
+import { type Connection, fieldsOf, type Info } from "../../client/connection.ts";
+import { refusals } from "../../diagnosis/acl_log.ts";
 
 /** In milliseconds. Refusals are counted over this long, and their warning ends after twice this long without enough. */
 const PERIOD = 60_000;
@@ -24,12 +26,14 @@ const REFUSALS = [
     counters: ["errorstat_WRONGPASS", "errorstat_NOAUTH"],
     least: 10,
     reason: "LoginsRefused",
+    inAclLog: true,
     what: `clients with a wrong password or none, and ${ASK_DOCTOR}; give them their user's present Secret`,
   },
   {
     counters: ["errorstat_NOPERM"],
     least: 10,
     reason: "CommandsRefused",
+    inAclLog: true,
     what:
       `commands that their user may not run, and ${ASK_DOCTOR}; change the client, or its user in spec.users`,
   },
@@ -41,20 +45,37 @@ export class Refusals {
   readonly #periods = new Map<string, { count: number; start: number; until: number }>();
 
   /** While the test write fails, the status already says why, and the warning would only outlast the mend. */
-  observe(info: Info, pod: string, refusesAll: boolean, now: number = performance.now()): Problem[] {
-    if (refusesAll) this.#periods.clear();
-    return refusesAll ? [] : REFUSALS.flatMap(({ counters, least, reason, what }) => {
+  async observe(server: Connection, info: Info, pod: string, refusesAll: boolean): Promise<Problem[]> {
+    if (refusesAll) {
+      this.#periods.clear();
+      return [];
+    }
+    const now = performance.now();
+    const warnings: Problem[] = [];
+    for (const { counters, least, reason, inAclLog, what } of REFUSALS) {
       const count = counters.reduce(
         (sum, name) => sum + Number(fieldsOf(info[name]).count ?? info[name] ?? 0),
         0,
       );
       const period = this.#periods.getOrInsert(reason, { count, start: now, until: 0 });
       const isEnough = count - period.count >= least;
-      if (isEnough) period.until = now + 2 * PERIOD;
+      if (isEnough && !(inAclLog && await refusedOnlyReplicas(server))) {
+        period.until = now + 2 * PERIOD;
+      }
       if (isEnough || count < period.count || now - period.start > PERIOD) {
         Object.assign(period, { count, start: now });
       }
-      return now < period.until ? { reason, message: `${pod} has just refused ${what}` } : [];
-    });
+      if (now < period.until) warnings.push({ reason, message: `${pod} has just refused ${what}` });
+    }
+    return warnings;
   }
+}
+
+/**
+ * Valet gives a replica a wrong password on purpose, if its node was lost or it has no room for a full sync. The replica
+ * keeps trying to log in, and sends REPLCONF before it has read the refusal. No client needs mending then.
+ */
+async function refusedOnlyReplicas(server: Connection): Promise<boolean> {
+  const recent = (await refusals(server)).filter(({ agoSeconds }) => agoSeconds * 1000 < PERIOD);
+  return recent.length > 0 && recent.every(({ user, object }) => isOwnUser(user) || object === "replconf");
 }
