@@ -42,6 +42,8 @@ export const STOP_NO_SERVER = [
   "kill the controller",
   "restart the API server",
 ];
+/** These stop a server or take its record away, and are over within seconds. */
+export const BRIEF = ["kill", "kill it and its agent", "delete", "delete the record"];
 
 /** Tries until it works, since another fault may have stopped the API server, the webhook or the container. */
 export function insist(action) {

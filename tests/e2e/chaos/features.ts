@@ -26,6 +26,8 @@ export async function specFor(team) {
       memory: { size: "256Mi" },
       persistentVolumeClaim: { ...SMALL_VOLUME.persistentVolumeClaim, size: "128Mi" },
     },
+    // A volume that has been filled grows, and the test that fills it allows no more than this.
+    autoscaling: { volume: { max: "256Mi" } },
     backup: { s3: store.spec, continuous: true },
   };
 }
@@ -63,7 +65,7 @@ export function featureFaults(cache, use) {
         return await eventually(async () => (await status()).autoscaling.memory, "10s");
       }, "4m");
       await insist(() => script(FREE_MEMORY));
-      await insist(() => cache.edit({ autoscaling: null }));
+      await insist(() => cache.edit({ autoscaling: { memory: null } }));
     },
     /** Another fault may make the backup fail, but none may leave it hanging. */
     async "back up"() {

@@ -1,31 +1,13 @@
 // Injects random real faults, up to three at a time, while the workload runs.
 import assert from "node:assert/strict";
-import { setTimeout as delay } from "node:timers/promises";
 import { Pod } from "../../../runtime/mod.ts";
 import { eventually } from "../../../runtime/testing.ts";
 import { CHART_NAMESPACE } from "../../../tools/chart.ts";
 import { cluster, kubectl } from "../../access.ts";
 import { DirectWrites } from "./direct_writes.ts";
-import { commonFaults, DESTRUCTIVE, insist, LOSSLESS, STOP_NO_SERVER } from "./faults.ts";
+import { commonFaults, insist, LOSSLESS } from "./faults.ts";
 import { assertArchived, featureFaults } from "./features.ts";
-
-/**
- * Yields the faults of each round: random ones for so many seconds, or each fault alone if no time is given. Each
- * random round begins with one of `first`.
- */
-function* rounds(names, { seconds, random, first = names }) {
-  const unknown = first.filter((name) => !names.includes(name));
-  assert.ok(unknown.length === 0, `--first: ${unknown} is not one of ${names.join(", ")}`);
-  if (seconds === undefined) return yield* names.map((name) => [name]);
-  const draw = (from) => from[random(from.length)];
-  for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline;) {
-    const drawn = Array.from({ length: 1 + random(3) }, (_, index) => draw(index ? names : first));
-    const destructive = drawn.find((name) => DESTRUCTIVE.includes(name));
-    yield [
-      ...new Set(destructive ? [destructive, ...drawn.slice(1).map(() => draw(STOP_NO_SERVER))] : drawn),
-    ];
-  }
-}
+import { playRound, rounds } from "./round.ts";
 
 /** `roles` returns a primary and then its replicas, once the instance is healthy. */
 export async function inflict(cache, operator, options, form) {
@@ -39,22 +21,10 @@ export async function inflict(cache, operator, options, form) {
   };
   const direct = cache.team.cleanup.use(await DirectWrites.start(cache));
   const history = [];
-  for (const round of rounds(Object.keys(faults), options)) {
-    const [primary, ...replicas] = await roles();
+  for (const drawn of rounds(Object.keys(faults), options)) {
+    const servers = await roles();
     const from = Date.now();
-    const plans = round.map((fault, index) => {
-      const replica = replicas[random(replicas.length)];
-      return { fault, replica, victim: random(3) ? primary : replica, after: index && random(4_000) };
-    });
-    log(
-      plans.map(({ fault, victim }) => `${fault} (${victim === primary ? "primary" : "replica"} ${victim})`)
-        .join(" + "),
-    );
-    await Promise.all(
-      plans.map(({ fault, victim, replica, after }) =>
-        delay(after).then(() => faults[fault](victim, replica))
-      ),
-    );
+    const round = await playRound(drawn, faults, servers, { random, log });
     await workload.resumed("4m");
     await eventually(isHealthy, "6m");
     history.push({ round, from, to: Date.now() });
