@@ -50,6 +50,15 @@ export function insist(action) {
   return eventually(() => action().then((result) => result || true), "4m");
 }
 
+/** Another fault may have scaled the replica away, so a request that isn't served is withdrawn, as its owner would. */
+export async function switchOver(cache, replica, meanwhile = () => {}) {
+  await insist(() => cache.annotate("switchover-to", `${replica}@${Date.now()}`));
+  await meanwhile();
+  const hasTakenOver = async () =>
+    (await cache.get()).status.servers.some(({ name, role }) => name === replica && role === "primary");
+  await eventually(hasTakenOver, "20s").catch(() => insist(() => cache.annotate("switchover-to", null)));
+}
+
 export function commonFaults(cache, operator, random, excuses) {
   const { team, kit } = cache;
   const awhile = () => delay(1_000 + random(11_000));
@@ -62,7 +71,7 @@ export function commonFaults(cache, operator, random, excuses) {
     "restart the API server": restartApiServer,
     delete: (pod) => insist(() => team.kubectl("delete", "pod", pod, "--ignore-not-found")),
     "delete the record": () => insist(() => kit.delete(ConfigMap, "cache-valet-roles")),
-    switchover: (_, replica) => insist(() => cache.annotate("switchover-to", `${replica}@${Date.now()}`)),
+    switchover: (_, replica) => switchOver(cache, replica),
     async freeze(pod) {
       await using _frozen = await insist(() => freeze(kit, pod));
       await awhile();

@@ -2,12 +2,12 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { seeded } from "../../random.ts";
 import { QUICK } from "../../valkey.ts";
-import { insist } from "./faults.ts";
+import { insist, switchOver } from "./faults.ts";
 import { podsReplacedBy, specFor } from "./features.ts";
 import { inflict } from "./inflict.ts";
 
-export async function chaos(team, operator, { seed, ...options }) {
-  const random = seeded(seed);
+export async function chaos(team, operator, options) {
+  const random = seeded(options.seed + 1);
   const cache = await team.seeded({ replicas: 3, restartStrategy: "Surge", ...await specFor(team) });
   const summary = await inflict(cache, operator, { ...options, random }, {
     faults: {
@@ -25,9 +25,7 @@ export async function chaos(team, operator, { seed, ...options }) {
         await insist(() => cache.edit({ replicas: 3 }));
       },
       async "switch over, and kill the controller"(_, replica) {
-        await insist(() => cache.annotate("switchover-to", `${replica}@${Date.now()}`));
-        await delay(random(200));
-        await insist(operator.kill);
+        await switchOver(cache, replica, () => delay(random(200)).then(() => insist(operator.kill)));
       },
     },
     workload: await cache.startWorkload({ wait: true }),

@@ -1,6 +1,7 @@
 // Draws the faults of each round, and inflicts them side by side.
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
+import { seeded } from "../../random.ts";
 import { BRIEF, DESTRUCTIVE, STOP_NO_SERVER } from "./faults.ts";
 
 /** At most this many faults follow each fault that was drawn, so that a rolling restart can still finish. */
@@ -10,7 +11,9 @@ const MOST_FOLLOWERS = 4;
  * Yields the faults that begin each round: random ones for so many seconds, or each fault alone if no time is given.
  * Each random round begins with one of `first`.
  */
-export function* rounds(names, { seconds, random, first = names }) {
+export function* rounds(names, { seconds, seed, first = names }) {
+  // How many numbers a round draws depends on its timing, so the order of the rounds has a source of its own.
+  const random = seeded(seed);
   const unknown = first.filter((name) => !names.includes(name));
   assert.ok(unknown.length === 0, `--first: ${unknown} is not one of ${names.join(", ")}`);
   if (seconds === undefined) return yield* names.map((name) => [name]);
@@ -33,12 +36,15 @@ export async function playRound(drawn, faults, [primary, ...replicas], { random,
     ? STOP_NO_SERVER
     : [...STOP_NO_SERVER, ...BRIEF];
   const [start, inflicted] = [Date.now(), []];
-  function inflict(fault) {
+  const taken = new Set(drawn);
+  async function inflict(fault) {
+    taken.add(fault);
     const replica = replicas[random(replicas.length)];
     const victim = random(3) ? primary : replica;
     inflicted.push(fault);
     log(`  at ${(Date.now() - start) / 1000} s: ${fault} (${victim})`);
-    return faults[fault](victim, replica);
+    await faults[fault](victim, replica);
+    taken.delete(fault);
   }
 
   log(`${new Date().toISOString()}: ${drawn.join(" + ")}, with ${primary} as a primary`);
@@ -49,7 +55,8 @@ export async function playRound(drawn, faults, [primary, ...replicas], { random,
       await fault;
       for (let count = 0; count < MOST_FOLLOWERS; count++) {
         if (await Promise.race([allEnded, delay(random(10_000))])) return;
-        await inflict(followers[random(followers.length)]);
+        const free = followers.filter((name) => !taken.has(name));
+        await inflict(free[random(free.length)]);
       }
     }).concat(allEnded),
   );

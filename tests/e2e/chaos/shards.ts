@@ -8,8 +8,8 @@ import { insist } from "./faults.ts";
 import { specFor } from "./features.ts";
 import { inflict } from "./inflict.ts";
 
-export async function chaos(team, operator, { seed, ...options }) {
-  const random = seeded(seed);
+export async function chaos(team, operator, options) {
+  const random = seeded(options.seed + 1);
   const sharded = await Sharded.start(team, await specFor(team));
   const { cache } = sharded;
   async function reshard() {
