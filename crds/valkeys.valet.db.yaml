@@ -1175,7 +1175,10 @@ spec:
                       description: This was the annotation valet.db/restarted-at when the state began.
                       type: string
                     drainingSince:
-                      description: The primary's node has been draining since this time.
+                      description: The surge has held up a node's drain since this time.
+                      type: string
+                    noRoomSince:
+                      description: The replica has waited for a node or for quota since this time.
                       type: string
                     keepsClaim:
                       description: If true, the replica's claim existed before, and stays afterwards.

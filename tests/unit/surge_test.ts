@@ -7,6 +7,7 @@ const was = (state, seconds = 1) => ({
   message: state,
   since: new Date(now - seconds * 1000).toISOString(),
 });
+const cramped = (seconds) => ({ ...was("Surging", 900), noRoomSince: was("", seconds).since });
 const idle = { name: "cache-0", runId: "a", role: "primary" };
 const due = { ...idle, outdated: { action: "wait" } };
 const cordoned = { ...idle, draining: "it is cordoned" };
@@ -33,12 +34,16 @@ const CASES = {
   "a new request does": [{ servers: [due], before: was("NoRoom"), request: "now" }, "Surging"],
   "the instance is paused": [{ servers: [cordoned], isOn: false }, undefined],
   "the replica may yet get a node": [
-    { servers: [due, stuck("Unschedulable")], before: was("Surging", 59) },
+    { servers: [due, stuck("Unschedulable")], before: cramped(59) },
     "Surging",
   ],
   "the replica has found no room": [
-    { servers: [due, stuck("PodRefused")], before: was("Surging", 61) },
+    { servers: [due, stuck("PodRefused")], before: cramped(61) },
     "NoRoom",
+  ],
+  "a replica that is evicted late in a surge gets its own time to find a node": [
+    { servers: [cordoned, stuck("Unschedulable")], before: was("Surging", 300) },
+    "Surging",
   ],
   "an image that doesn't start never reaches the server": [
     { servers: [due, stuck("ContainerExited")], before: was("Surging", 9000) },
@@ -74,4 +79,20 @@ Deno.test("a drain of the primary's node is held up for ten minutes at most, and
   assert.deepEqual([holdsAfter(599, [cordoned]), holdsAfter(601, [cordoned])], [true, false]);
   assert.ok(holdsAfter(9000, [{ ...cordoned, role: "replica" }, standIn]));
   assert.deepEqual([holdsDrain(undefined, now), holdsDrain(was("NoRoom"), now)], [true, false]);
+});
+
+Deno.test("the drain of a replica's node isn't held up for good while the primary hangs", () => {
+  const servers = [
+    { ...due, unavailable: { reason: "ServerUnresponsive" } },
+    { ...stuck("Syncing"), draining: "it is cordoned" },
+  ];
+  const surge = nextSurge({ isOn: true, now, servers, before: was("Surging") });
+  assert.deepEqual([599, 601].map((seconds) => holdsDrain(surge, now + seconds * 1000)), [true, false]);
+});
+
+Deno.test("the wait for room begins when the replica first lacks it, and ends when it has some", () => {
+  const after = (before, reason) => nextSurge({ isOn: true, now, servers: [due, stuck(reason)], before });
+  assert.equal(after(was("Surging", 30), "Unschedulable").noRoomSince, new Date(now).toISOString());
+  assert.equal(after(cramped(30), "Unschedulable").noRoomSince, cramped(30).noRoomSince);
+  assert.equal(after(cramped(30), "Syncing").noRoomSince, undefined);
 });

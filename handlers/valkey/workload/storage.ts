@@ -3,7 +3,13 @@ import { claim, storage, type Volume } from "../../../resources/valkey/manifests
 import { withCopiedLabels } from "../../../resources/valkey/manifests/copied_labels.ts";
 import { INSTANCE_LABEL, labelsOf, ordinals } from "../../../resources/valkey/names.ts";
 import type { Status } from "../../../resources/valkey/status/status.ts";
-import { cannotGrow, growthOf, needsRequest } from "../../../resources/valkey/workload/volume.ts";
+import { usesSurge } from "../../../resources/valkey/workload/surge.ts";
+import {
+  cannotGrow,
+  GROWING_SINCE,
+  growthOf,
+  needsRequest,
+} from "../../../resources/valkey/workload/volume.ts";
 import {
   type Context,
   hasCode,
@@ -47,6 +53,9 @@ export default class Storage {
         }
         await ctx.apply(withCopiedLabels(claim(names, ordinal, volume, live), plan), {
           owned: !retains(ctx.object, plan),
+        }).catch((error: unknown) => {
+          // A quota then refuses the StatefulSet too, which tells the surge that its replica has no room.
+          if (!(ordinal > 0 && !live && plan && usesSurge(plan) && hasCode(error, 403))) throw error;
         });
       }
     }
@@ -61,7 +70,9 @@ export default class Storage {
     const claims = topology.groups().flatMap((names) => ordinals(plan.spec.replicas).map(names.claim))
       .flatMap((name) => ctx.child(PersistentVolumeClaim, name) ?? []);
     const problems = await Promise.all(
-      claims.map((live) => needsRequest(volume, live) ? request(ctx, volume, live) : growthOf(volume, live)),
+      claims.map((live) =>
+        needsRequest(volume, live) ? request(ctx, volume, live) : growthOf(volume, live, Date.now())
+      ),
     );
     const problem = problems.find(Boolean);
     await warnOfNew(ctx, problem, ctx.object.status?.volume?.problem);
@@ -76,9 +87,10 @@ async function request(
   live: PersistentVolumeClaim,
 ): Promise<Problem | undefined> {
   try {
-    const asked = await ctx.patch(live, { spec: { resources: storage(volume) } });
+    const metadata = { annotations: { [GROWING_SINCE]: new Date().toISOString() } };
+    const asked = await ctx.patch(live, { metadata, spec: { resources: storage(volume) } });
     await ctx.event("Normal", "VolumeGrowing", `asked for ${volume.size} in claim ${live.metadata.name}`);
-    return growthOf(volume, asked);
+    return growthOf(volume, asked, Date.now());
   } catch (error) {
     if (!hasCode(error, 403, 422)) throw error;
     return cannotGrow(volume, live, messageOf(error));

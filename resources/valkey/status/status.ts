@@ -112,7 +112,10 @@ const Surge = z.object({
   request: z.string().optional().describe(
     "This was the annotation valet.db/restarted-at when the state began.",
   ),
-  drainingSince: z.string().optional().describe("The primary's node has been draining since this time."),
+  drainingSince: z.string().optional().describe("The surge has held up a node's drain since this time."),
+  noRoomSince: z.string().optional().describe(
+    "The replica has waited for a node or for quota since this time.",
+  ),
   keepsClaim: z.boolean().optional().describe(
     "If true, the replica's claim existed before, and stays afterwards.",
   ),

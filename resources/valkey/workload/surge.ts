@@ -59,17 +59,22 @@ interface Facts {
 
 export function nextSurge(facts: Facts): Surge | undefined {
   const { servers, request, hasSecondClaim, before, now } = facts;
-  const [state, message] = stateOf(facts) ?? [];
-  if (!state || !message) return;
   const time = new Date(now).toISOString();
+  const noRoomSince = servers[1] && lacksRoom(servers[1]) ? before?.noRoomSince ?? time : undefined;
+  const [state, message] = stateOf(facts, now - Date.parse(noRoomSince ?? time)) ?? [];
+  if (!state || !message) return;
   const keepsClaim = before ? before.keepsClaim : hasSecondClaim || undefined;
   const surge = state === before?.state ? before : { state, since: time, message, request, keepsClaim };
   const primary = servers.find(({ role }) => role === "primary") ?? servers[0];
-  return { ...surge, drainingSince: primary?.draining && (before?.drainingSince ?? time) };
+  // While the primary is unavailable, the budget lets neither server be evicted.
+  const held = primary?.unavailable ? servers : [primary];
+  const drainingSince = held.some((each) => each?.draining) ? before?.drainingSince ?? time : undefined;
+  return { ...surge, drainingSince, noRoomSince: state === "Surging" ? noRoomSince : undefined };
 }
 
 function stateOf(
   { isOn, servers: [own, temporary], request, isClean, before, now }: Facts,
+  waitedForRoom: number,
 ): [Surge["state"], string] | undefined {
   const why = isOn &&
     (needsRestart(own?.outdated) ? `${own?.name} is due for a restart` : own?.draining);
@@ -77,10 +82,10 @@ function stateOf(
   // Room may have been made since, so a new request gets a new try before it is allowed to lose data.
   if (before && hasGivenUp(before, request) && lasted < WAITS.retry) return ["NoRoom", before.message];
   if (before?.state === "Surging") {
-    if (why && temporary && lacksRoom(temporary) && lasted > WAITS.room) {
+    if (why && waitedForRoom > WAITS.room) {
       return [
         "NoRoom",
-        `${own?.name} gets no temporary replica, and is treated as under Recreate: ${temporary.unavailable?.message}`,
+        `${own?.name} gets no temporary replica, and is treated as under Recreate: ${temporary?.unavailable?.message}`,
       ];
     }
     // Scaling up hides for a moment that a restart is due. And the temporary server serves until the other is back.

@@ -11,6 +11,11 @@ import type { Spec } from "../spec/spec.ts";
 const LEAST = "1Mi";
 const FIELD = "spec.instance.persistentVolumeClaim.size";
 
+/** On a claim, this is the time at which Valet last asked for a larger size. */
+export const GROWING_SINCE = "valet.db/growing-since";
+/** A driver that can't expand a volume in use may never say so, so an expansion gets this many minutes. */
+const LONGEST_GROWTH = 10;
+
 export function volumeErrors(
   { instance: { persistentVolumeClaim: volume } }: Spec,
   claim?: PersistentVolumeClaim,
@@ -44,14 +49,21 @@ export function needsRequest(volume: Volume, claim: PersistentVolumeClaim): bool
   return isShort(volume, claim) && bytes(volume.size) !== bytes(requestOf(claim) ?? 0);
 }
 
-export function growthOf(volume: Volume, claim: PersistentVolumeClaim): Problem | undefined {
+export function growthOf(volume: Volume, claim: PersistentVolumeClaim, now: number): Problem | undefined {
   if (!isShort(volume, claim)) return;
   const failure = failureOf(claim);
   if (failure) return cannotGrow(volume, claim, failure);
-  const pending = claim.status?.conditions?.some(({ type }) => type === "FileSystemResizePending");
-  const note = pending ? "; if that lasts, its driver grows a file system only at a restart" : "";
-  const message = `claim ${claim.metadata.name} is growing to ${volume.size}${note}`;
-  return { reason: "VolumeGrowing", message };
+  const { name, annotations } = claim.metadata;
+  const needsRestart = claim.status?.conditions?.some(({ type }) => type === "FileSystemResizePending");
+  if (now - Date.parse(annotations?.[GROWING_SINCE] ?? "") > LONGEST_GROWTH * 60_000) {
+    const mend = needsRestart
+      ? "its driver grows a file system only at a restart, so run `kubectl valet restart`"
+      : `see \`kubectl describe pvc ${name}\``;
+    const message = `claim ${name} hasn't grown to ${volume.size} in ${LONGEST_GROWTH} minutes; ${mend}`;
+    return { reason: "VolumeCannotGrow", message };
+  }
+  const note = needsRestart ? "; if that lasts, its driver grows a file system only at a restart" : "";
+  return { reason: "VolumeGrowing", message: `claim ${name} is growing to ${volume.size}${note}` };
 }
 
 export function cannotGrow({ size }: Volume, claim: PersistentVolumeClaim, why: string): Problem {

@@ -64,24 +64,26 @@ scenario("a patch surges a lone server with a volume, a bad image never reaches 
   await workload.assertKept();
 });
 
-scenario("with no room for a replica, a lone server with a volume restarts as it would without", {
-  pods: 1,
-  seconds: 90,
-  long: true,
-}, async (team) => {
-  const cache = await team.seeded(SURGE);
-  await team.kit.create(Quota, "one-pod", { spec: { hard: { pods: "1" } } });
-  await team.kit.until(Quota, "one-pod", ({ status }) => status?.used);
-  await surgedBy(cache, () => cache.requestRestart());
-  await cache.assertSeeded();
-  assert.deepEqual((await cache.reasons()).filter((reason) => /Surg/.test(reason)).sort(), [
-    "NoRoomToSurge",
-    "Surging",
-  ]);
-  await eventually(async () =>
-    await team.kubectl("get", "pvc", "-o=name") === "persistentvolumeclaim/data-cache-0"
-  );
-});
+for (const resource of ["pods", "persistentvolumeclaims"]) {
+  scenario(`with no quota for a replica's ${resource}, a lone server restarts as it would without Surge`, {
+    pods: 1,
+    seconds: 90,
+    long: true,
+  }, async (team) => {
+    const cache = await team.seeded(SURGE);
+    await team.kit.create(Quota, "one", { spec: { hard: { [resource]: "1" } } });
+    await team.kit.until(Quota, "one", ({ status }) => status?.used);
+    await surgedBy(cache, () => cache.requestRestart());
+    await cache.assertSeeded();
+    assert.deepEqual((await cache.reasons()).filter((reason) => /Surg/.test(reason)).sort(), [
+      "NoRoomToSurge",
+      "Surging",
+    ]);
+    await eventually(async () =>
+      await team.kubectl("get", "pvc", "-o=name") === "persistentvolumeclaim/data-cache-0"
+    );
+  });
+}
 
 scenario("a drain moves a lone server with its data, and goes ahead when a replica has no room", {
   pods: 2,
