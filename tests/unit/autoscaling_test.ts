@@ -4,6 +4,7 @@ import { maxmemoryFor } from "../../resources/valkey/config/directives.ts";
 import { Spec } from "../../resources/valkey/spec/spec.ts";
 import { validateSpec } from "../../resources/valkey/spec/validate.ts";
 import { neededMemory, neededVolume, nextSize } from "../../resources/valkey/workload/autoscaling.ts";
+import { GROWING_SINCE, growthOf } from "../../resources/valkey/workload/volume.ts";
 import { withDefaults } from "../../resources/valkey_class/defaults.ts";
 
 const GiB = 2 ** 30;
@@ -81,7 +82,19 @@ Deno.test("a chosen size outlasts the status, and ends with a larger one or with
   assert.deepEqual(sizes({ size: "1536Mi" }), [2, 8, "2Gi"]);
   assert.deepEqual(sizes({ size: "6Gi", volume: "30Gi" }), [6, 30, undefined]);
   assert.deepEqual(sizes({ autoscaling: undefined }), [1, 8, undefined]);
+  assert.deepEqual(sizes({ autoscaling: undefined }, { last }), [1, 8, undefined]);
   // The webhook sees only the claim of an instance that a tool restores.
   assert.deepEqual(sizes({}, { claim }), [1, 8, undefined]);
   assert.match(judge({ size: "6Gi" }).warnings.join(), /memory.max leaves no room to grow from 6Gi/);
+});
+
+Deno.test("an expansion that nothing carries out is reported after ten minutes", () => {
+  const after = (minutes, conditions = []) =>
+    growthOf({ size: "8Gi" }, {
+      metadata: { name: "data-cache-0", annotations: { [GROWING_SINCE]: new Date(0).toISOString() } },
+      status: { phase: "Bound", capacity: { storage: "4Gi" }, conditions },
+    }, minutes * 60_000);
+  assert.deepEqual([after(9).reason, after(11).reason], ["VolumeGrowing", "VolumeCannotGrow"]);
+  assert.match(after(11).message, /kubectl describe pvc data-cache-0/);
+  assert.match(after(11, [{ type: "FileSystemResizePending" }]).message, /kubectl valet restart/);
 });

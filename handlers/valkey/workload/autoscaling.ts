@@ -10,6 +10,7 @@ import {
   nextSize,
   type Trend,
 } from "../../../resources/valkey/workload/autoscaling.ts";
+import { MEMORY } from "../../../resources/valkey/workload/size.ts";
 import { withDefaults } from "../../../resources/valkey_class/defaults.ts";
 import { ValkeyClass } from "../../../resources/valkey_class/kind.ts";
 import { type Context, phase, type Problem, reconcile, timer } from "../../../runtime/mod.ts";
@@ -28,12 +29,13 @@ export default class Autoscaling {
 
   /** Puts a larger size in the status. The plan takes it from there, and `resize` and `grow` apply it. */
   @reconcile(Valkey, { when, with: Instance, watches: WORKLOAD, needs: [phase<Observation>("observe")] })
-  async autoscale(ctx: Context<Valkey>, { plan, errors }: Instance): Promise<Pick<Status, "autoscaling">> {
+  async autoscale(ctx: Context<Valkey>, instance: Instance): Promise<Pick<Status, "autoscaling">> {
+    const { plan, errors } = instance;
     const { metadata, spec, status = {} } = ctx.object;
     const valkeyClass = await ctx.get(ValkeyClass, spec.valkeyClassName);
     const sizes = { ...plan.autoscaled };
     const problems = [refusalOf(status, plan)];
-    for (const [field, need] of this.#needs(ctx, plan)) {
+    for (const [field, need] of this.#needs(ctx, instance)) {
       const next = valkeyClass && errors.length === 0
         ? nextSize(field, need, plan.spec, metadata, withDefaults(valkeyClass.spec))
         : {
@@ -66,7 +68,10 @@ export default class Autoscaling {
   }
 
   /** A size takes its next step only once its last one has been applied. */
-  #needs({ object: { metadata, status = {} } }: Context<Valkey>, { spec }: Plan): [Field, number][] {
+  #needs(
+    { object: { metadata, status = {} } }: Context<Valkey>,
+    { plan: { spec }, topology }: Instance,
+  ): [Field, number][] {
     const { autoscaling = {}, instance: { memory, persistentVolumeClaim: claim } } = spec;
     // A server that loads its data fills up at a rate that says nothing about its clients.
     const isLoading = status.servers?.some(({ role, unavailable }) =>
@@ -75,9 +80,12 @@ export default class Autoscaling {
     const [memoryUsage, volumeUsage] = (["memory", "volume"] as const).map((field) =>
       this.#trend(`${metadata.uid} ${field}`, isLoading ? undefined : status.usage?.[field])
     );
+    const size = bytes(memory.size);
+    // If the field was removed and put back, or the owner's size is too small, growth goes on from what the pods have.
+    const present = Math.max(...topology.pods().map((pod) => bytes(pod.metadata.annotations?.[MEMORY] ?? 0)));
+    const kept = status.resize?.reason === "DataWouldNotFit" && present > size && present;
     const needs = {
-      memory: autoscaling.memory && memoryUsage && !status.resize &&
-        neededMemory(bytes(memory.size), memoryUsage),
+      memory: autoscaling.memory && (status.resize ? kept : memoryUsage && neededMemory(size, memoryUsage)),
       volume: autoscaling.volume && claim && volumeUsage && !status.volume?.problem &&
         neededVolume(bytes(status.volume?.capacity ?? claim.size), volumeUsage, memoryUsage?.usedBytes ?? 0),
     };

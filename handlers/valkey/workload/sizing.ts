@@ -4,12 +4,12 @@ import { type Names, ordinalOf, RESTARTED_AT } from "../../../resources/valkey/n
 import { applying, gravest } from "../../../resources/valkey/status/reasons.ts";
 import type { Status } from "../../../resources/valkey/status/status.ts";
 import {
-  cpuChangeFirst,
   isResizing,
   labelOf,
   MEMORY,
   memoryFloor,
   noRoom,
+  ownersChangeFirst,
   type ResizeInput,
   resizeStep,
   RESIZING,
@@ -66,16 +66,25 @@ async function advance(
 
   // A replica holds all that its primary does, whatever its own maxmemory. So it grows first, and shrinks last.
   const shrinking = bytes(wanted.memory.size) < bytes(primary.pod?.metadata.annotations?.[MEMORY] ?? 0);
-  const behind = topology.pods([group]).find((pod) =>
-    pod.metadata.name !== primaryName && isResizing(pod, wanted)
+  const behind = await firstNotLost(
+    ctx,
+    topology.pods([group]).filter((pod) => pod.metadata.name !== primaryName && isResizing(pod, wanted)),
   );
   const input = behind && !shrinking ? await inputOf(behind.metadata.name) : primary;
-  const request = autoscaled?.memory ? cpuChangeFirst(input, ctx.object.spec.instance.memory.size) : input;
+  const request = autoscaled?.memory ? ownersChangeFirst(input, ctx.object.spec.instance.memory.size) : input;
   const step = resizeStep(request);
   const problem = typeof step !== "string" ? step : input.pod &&
     await (step === "ask" ? ask(ctx, input.pod, request) : record(ctx, input.pod, request.wanted));
   const { automatic } = request;
   return problem && automatic ? { ...problem, automatic } : problem;
+}
+
+/** No kubelet resizes a pod on a lost node, so the other servers don't wait for it. It follows when it is back. */
+async function firstNotLost(ctx: Context<Valkey>, pods: Pod[]): Promise<Pod | undefined> {
+  for (const pod of pods) {
+    const server = ctx.object.status?.servers?.find(({ uid }) => uid === pod.metadata.uid);
+    if (server?.unavailable?.reason !== "NodeLost" || await reportOf(ctx, pod)) return pod;
+  }
 }
 
 async function ask(

@@ -22,7 +22,8 @@ export function sizesInForce(
     Math.min(chosen(field), bytes(autoscaling?.[field]?.max ?? 0));
   const above = (size: number, own: string | number = Infinity): string | undefined =>
     size > bytes(own) ? quantity(size) : undefined;
-  const grown = autoscaling?.volume || chosen("volume") ? bytes(leastSizeOf(claim) ?? 0) : 0;
+  // The claim is absent while its server is rebuilt, and the new one must be as large.
+  const grown = autoscaling?.volume || chosen("volume") ? bytes(leastSizeOf(claim) ?? chosen("volume")) : 0;
   const memory = above(allowed("memory"), instance.memory.size);
   const volume = above(Math.max(allowed("volume"), grown), instance.persistentVolumeClaim?.size);
   return memory || volume ? { memory, volume } : undefined;

@@ -4,7 +4,7 @@ import { Valkey } from "../../../resources/valkey/kind.ts";
 import { conventionalKind } from "../../../runtime/kind.ts";
 import { Pod } from "../../../runtime/mod.ts";
 import { fillVolume } from "../../disk_faults.ts";
-import { volumeOf } from "../faults.ts";
+import { loseNode, volumeOf } from "../faults.ts";
 import { growData } from "../growing.ts";
 import { scenario } from "../scenario.ts";
 import { SMALL_VOLUME } from "../team.ts";
@@ -42,6 +42,12 @@ scenario("memory grows ahead of a writer as far as max, and the size outlasts th
   assert.deepEqual([metadata.generation, spec.instance.memory.size], [generation, "128Mi"]);
   await cache.edit({ autoscaling: null });
   await cache.condition("Ready", "DataWouldNotFit");
+  await cache.edit({ autoscaling: { memory: { max: "192Mi" } } });
+  await team.kit.until(
+    Valkey,
+    "cache",
+    ({ status }) => status.autoscaling?.memory === "192Mi" && !status.resize,
+  );
   assert.deepEqual(await runIds(cache), before);
 });
 
@@ -80,6 +86,26 @@ scenario(
     }
   },
 );
+
+scenario("memory grows while a replica's node is lost, and that replica follows when it is back", {
+  pods: 3,
+  seconds: 120,
+  kubernetes: "1.33",
+  takes: "node",
+  long: true,
+}, async (team) => {
+  const cache = await team.diskless({ replicas: 3, autoscaling: { memory: { max: "144Mi" } } });
+  const [[primary, replica], before] = [await cache.roles(), await runIds(cache)];
+  {
+    await using _lost = await loseNode(await cache.nodeOf(replica));
+    await cache.condition("Replicated", "NodeLost", "3m");
+    await growData(await cache.attach(), { share: 0.05, times: 0.82 });
+    await memoryIs(team, primary, "144Mi");
+  }
+  await memoryIs(team, replica, "144Mi");
+  await cache.roles();
+  assert.deepEqual(await runIds(cache), before);
+});
 
 scenario("a volume grows before it is full, and keeps its size when the field is removed", {
   pods: 1,

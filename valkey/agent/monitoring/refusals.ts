@@ -74,6 +74,7 @@ export class Refusals {
 /**
  * Valet gives a replica a wrong password on purpose, if its node was lost or it has no room for a full sync. The replica
  * keeps trying to log in, and sends REPLCONF before it has read the refusal. No client needs mending then.
+ * The ACL log leaves out requests with no password, so those are noticed only once the replica has stopped.
  */
 async function refusedOnlyReplicas(server: Connection): Promise<boolean> {
   const recent = (await refusals(server)).filter(({ agoSeconds }) => agoSeconds * 1000 < PERIOD);
