@@ -33,16 +33,15 @@ function claimBlock() {
   throw new Error("every block of ports from 20000 to 29999 is claimed; end some test runs");
 }
 
-const firstPort = claimBlock();
-let lastPort = firstPort;
+let lastPort = claimBlock();
 
 /** Skips a port that a server of an interrupted run still holds. */
 export function freePort() {
-  while (++lastPort < firstPort + BLOCK) {
+  while (true) {
+    if (++lastPort % BLOCK === 0) lastPort = claimBlock() + 1;
     using listener = listenerOn(API_HOST, lastPort);
     if (listener) return lastPort;
   }
-  throw new Error(`this test file has used all of its ${BLOCK} ports; split it`);
 }
 
 /** Runs a program in a folder of its own, until it is disposed of. */

@@ -36,6 +36,9 @@ export class Sharded {
   static async start(team, spec = {}) {
     const cache = await team.apply({ shards: 3, replicas: 2, ...spec });
     const sharded = new Sharded(cache);
+    const { servers } = await sharded.settled();
+    // If one node got most of the first primaries, a switchover follows.
+    if (servers.some(({ role }) => role === "replica")) await cache.condition("SurvivesNodeLoss", "Spread");
     await sharded.settled();
     await sharded.connect();
     await seed(sharded.client);

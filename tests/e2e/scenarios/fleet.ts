@@ -146,6 +146,7 @@ scenario(
 
     await team.editClass({ updates: { window: { schedule: "* * * * *" } } });
     await eventually(() => turns.most === 2);
+    const killedAt = Date.now();
     await operator.kill();
     await counts({ upToDate: 6, skipped: 1 }, "5m");
     assert.equal(turns.most, 2);
@@ -177,10 +178,14 @@ scenario(
     await counts({ upToDate: 6, failed: 0 }, "3m");
     assert.equal(turns.begun, restarts + 1);
     await each((instance) => instance.ready());
+    // If a primary's only replica stops while no controller leads, the fence stays on until one does.
+    const isExcused = ({ at, text }) => /^NOREPLICAS/.test(text) && at > killedAt && at < killedAt + 10_000;
     for (const [index, workload] of workloads.entries()) {
       await workload.allResumed();
       await workload.assertKept();
-      if ((await instances[index].get()).spec.replicas > 1) assert.deepEqual(workload.errorReplies, []);
+      if ((await instances[index].get()).spec.replicas > 1) {
+        assert.deepEqual(workload.errorReplies.filter((reply) => !isExcused(reply)), []);
+      }
     }
   },
 );

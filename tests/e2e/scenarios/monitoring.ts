@@ -47,7 +47,8 @@ scenario("a real Prometheus finds a series for every query of the dashboard and 
   const cache = await team.ready({
     replicas: 2,
     tls: { mode: "CustomCertificate", customCertificate: { serverTLSSecret: "cache-tls" } },
-    backup: { schedule: SCHEDULE, s3: store.spec },
+    backup: { schedule: SCHEDULE, s3: store.spec, continuous: true },
+    autoscaling: { memory: { max: "256Mi" } },
   });
   const address = `127.0.0.1:${freePort()}`;
   const config = { global: { scrape_interval: "3s" }, scrape_configs: monitors.map(scrapeConfig) };
@@ -75,10 +76,13 @@ scenario("a real Prometheus finds a series for every query of the dashboard and 
     const [, series, label] = /^label_values\((.*), (\w+)\)$/.exec(query);
     assert.ok((await found(filled(series))).some(({ metric }) => metric[label] === variables[label]));
   }
-  // No alert should fire, so each query runs without its thresholds, and with the status of a healthy instance.
+  // No alert should fire, so each query runs without its thresholds, and with the status of a healthy instance. Such an
+  // instance has no series for a warning or a hole, so a unit test checks the names of those.
   for (const { expr } of rule.spec.groups[0].rules) {
+    if (/valet_warning|valet_archive_hole/.test(expr)) continue;
     await found(
-      expr.replace(/ (>|==) [\d.]+/g, "").replace('status="False"', 'status="True"').replace(/^absent/, ""),
+      expr.replace(/ (>|==) [\d.]+/g, "").replace('status="False"', 'status="True"').replace(/^absent/, "")
+        .replace('reason="UpdateFailed"', 'reason="Current"'),
     );
   }
 

@@ -126,6 +126,7 @@ scenario("a lone server that can't start doesn't hold up an eviction", {
     ({ status }) => status.phase === "Running",
     "1m",
   );
-  await evict(team, "cache-0");
+  // A drain tries again too, since a container that keeps failing counts as running for a moment at each start.
+  await eventually(() => evict(team, "cache-0"), "30s");
   await eventually(async () => (await cache.pod()).metadata.uid !== uid, "90s");
 });
