@@ -175,3 +175,25 @@ Deno.test("a server that was demoted refuses its order for good, and keeps its d
   await restore.reached("refused");
   assert.deepEqual(await sidecar.user.keys("*"), ["old"]);
 });
+
+Deno.test("a server that loads, syncs with a primary that has the old data, and is promoted again loads again", async () => {
+  await using sidecar = await Sidecar.start({ persistence: "AOF" });
+  const login = [USERS.replication, "on", ">replication-secret", "+@all"];
+  await using successor = await outsideServer(VALKEY, { "repl-diskless-sync-delay": 0 });
+  await successor.redis.acl("SETUSER", ...login);
+  await successor.redis.set("old", 1);
+  await using restore = order(sidecar, SEEDED);
+  restore.load();
+  const { replid } = await restore.reached("loaded");
+  await sidecar.settled();
+
+  await sidecar.stopAgent();
+  await sidecar.control("REPLICAOF", API_HOST, successor.redis.options.port);
+  await eventually(() => sidecar.user.get("old"));
+  await sidecar.control("REPLICAOF", "NO", "ONE");
+  sidecar.startAgent();
+  assert.notEqual((await restore.reached("loaded")).replid, replid);
+  await sidecar.settled();
+  await assertSeeded(sidecar.user);
+  assert.equal(await sidecar.user.exists("old"), 0);
+});

@@ -72,7 +72,8 @@ export class Agent implements Disposable {
       // This is read first, so that a report which says that the data is loaded describes the server after that.
       const { progress } = this.#sync.restorer;
       this.#report = await this.#sync.sync(this.server ?? await this.#connect());
-      this.#restore = progress;
+      // The sync may have found that the loaded data is gone.
+      this.#restore = progress?.state === "loaded" ? this.#sync.restorer.progress : progress;
       this.#frozenSince = undefined;
       this.#appending = this.#report.durable && state.mounted.settings.persistence.includes("AOF");
       this.#fileRepairs.advance(this.#report);

@@ -1,6 +1,6 @@
 // Replaces a running primary's data with a fetched file. At each step, the volume boots the old data or the new.
 import { USERS } from "../../../resources/valkey/security/acl.ts";
-import { type Command, Connection } from "../../client/connection.ts";
+import { type Command, Connection, type Info } from "../../client/connection.ts";
 import { clientUsers } from "../../client/replication.ts";
 import { AOF, INCOMING, SNAPSHOT } from "../../storage/volume.ts";
 import { Failure } from "../../transfer/failure.ts";
@@ -9,8 +9,8 @@ import type { PodState } from "../pod.ts";
 
 const LONGEST_LOAD = 6 * 3_600_000;
 
-/** Returns the server's new replication id. If it throws before the reload, the running server still has its old data. */
-export async function loadData({ pod, volume, mounted }: PodState, bootFiles: BootFiles): Promise<string> {
+/** Returns the server's INFO after the load. If it throws before the reload, the running server still has its old data. */
+export async function loadData({ pod, volume, mounted }: PodState, bootFiles: BootFiles): Promise<Info> {
   // The agent's own connection stays free, so that it can report on the server while that loads.
   using server = await Connection.open({ path: pod.paths.socket }, USERS.agent, bootFiles.password);
   server.timeout = LONGEST_LOAD;
@@ -37,7 +37,7 @@ export async function loadData({ pod, volume, mounted }: PodState, bootFiles: Bo
   }
   volume.remove(`${AOF}.old`);
   if (mounted.settings.persistence === "None") volume.remove(SNAPSHOT);
-  return (await server.info("replication")).master_replid!;
+  return await server.info("server", "stats", "replication");
 }
 
 /**

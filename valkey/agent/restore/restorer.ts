@@ -18,7 +18,8 @@ export class Restorer {
   progress?: RestoreProgress;
   /** The step that is running in the background. */
   #step?: AbortController;
-  #loadedIn?: string;
+  /** The run of the server that loaded the data, and how many bytes it had received as a replica by then. */
+  #loadedIn: { runId?: string; received?: number };
 
   /** An agent that restarts must not load the data again, since that would discard the writes after the restore. */
   constructor(
@@ -26,7 +27,7 @@ export class Restorer {
     private readonly bootFiles: BootFiles,
     private readonly log: Log,
   ) {
-    ({ progress: this.progress, runId: this.#loadedIn } = JSON.parse(readIfPresent(this.#path) ?? "{}"));
+    ({ progress: this.progress, ...this.#loadedIn } = JSON.parse(readIfPresent(this.#path) ?? "{}"));
     state.volume.remove(INCOMING);
   }
 
@@ -36,11 +37,9 @@ export class Restorer {
   }
 
   async advance(server: Connection, info: Info): Promise<void> {
-    const { pod, volume, mounted: { restore, settings } } = this.state;
+    const { pod, volume, mounted: { restore } } = this.state;
     const order = restore?.orders.find(({ podUid }) => podUid === pod.uid);
-    const isLost = this.progress?.state === "loaded" && settings.persistence === "None" &&
-      this.#loadedIn !== info.run_id;
-    if (this.progress && !this.isLoading && (this.progress.id !== order?.id || isLost)) {
+    if (this.progress && !this.isLoading && (this.progress.id !== order?.id || this.#isLost(info))) {
       this.#step?.abort(new Error("the restore was withdrawn"));
       if (this.#step) return;
       volume.remove(INCOMING);
@@ -54,8 +53,20 @@ export class Restorer {
       this.#run((signal) => this.#fetch(order, canReload, signal));
     } else if (state === "fetched" && restore?.load) {
       this.progress = { id, state: "loading", keys };
-      this.#run(() => this.#load(id, keys, info.run_id));
+      this.#run(() => this.#load(id, keys));
     }
+  }
+
+  /** Loaded data is gone after a restart with no persistence, or a sync with a primary that never had it. */
+  #isLost(info: Info): boolean {
+    const { state, replid } = this.progress ?? {};
+    if (state !== "loaded") return false;
+    const { runId, received = 0 } = this.#loadedIn;
+    const hasRestarted = info.run_id !== runId;
+    if (hasRestarted && this.state.mounted.settings.persistence === "None") return true;
+    // The role can't show this, since a server may sync and be promoted again between two polls.
+    const hasSynced = Number(info.total_net_repl_input_bytes) > (hasRestarted ? 0 : received);
+    return hasSynced && info.master_replid !== replid && info.master_replid2 !== replid;
   }
 
   get #path(): string {
@@ -93,17 +104,13 @@ export class Restorer {
     return { id, state: "refused", problem: { reason, message } };
   }
 
-  async #load(id: string, keys: number | undefined, runId: string | undefined): Promise<RestoreProgress> {
+  async #load(id: string, keys: number | undefined): Promise<RestoreProgress> {
     const { pod, volume } = this.state;
     try {
-      const progress: RestoreProgress = {
-        id,
-        state: "loaded",
-        keys,
-        replid: await loadData(this.state, this.bootFiles),
-      };
-      this.#loadedIn = runId;
-      writeAtomically(this.#path, JSON.stringify({ progress, runId }));
+      const info = await loadData(this.state, this.bootFiles);
+      const progress: RestoreProgress = { id, state: "loaded", keys, replid: info.master_replid };
+      this.#loadedIn = { runId: info.run_id, received: Number(info.total_net_repl_input_bytes) };
+      writeAtomically(this.#path, JSON.stringify({ progress, ...this.#loadedIn }));
       this.log.info("loaded the restored data", { keys });
       return progress;
     } catch (error) {
