@@ -4,9 +4,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import { seeded } from "../../random.ts";
 import { BRIEF, DESTRUCTIVE, STOP_NO_SERVER } from "./faults.ts";
 
-/** At most this many faults follow each fault that was drawn, so that a rolling restart can still finish. */
-const MOST_FOLLOWERS = 4;
-
 /**
  * Yields the faults that begin each round: random ones for so many seconds, or each fault alone if no time is given.
  * Each random round begins with one of `first`.
@@ -32,33 +29,27 @@ export function* rounds(names, { seconds, seed, first = names }) {
  * that the later steps of a restart or a repair meet faults too. Returns the names of all that were inflicted.
  */
 export async function playRound(drawn, faults, [primary, ...replicas], { random, log }) {
-  const followers = drawn.some((name) => DESTRUCTIVE.includes(name))
-    ? STOP_NO_SERVER
-    : [...STOP_NO_SERVER, ...BRIEF];
+  const isDestructive = drawn.some((name) => DESTRUCTIVE.includes(name));
+  // Each fault comes at most once, so that a rolling restart can still finish.
+  const unused = [...STOP_NO_SERVER, ...isDestructive ? [] : BRIEF].filter((name) => !drawn.includes(name));
   const [start, inflicted] = [Date.now(), []];
-  const taken = new Set(drawn);
-  async function inflict(fault) {
-    taken.add(fault);
+  function inflict(fault) {
     const replica = replicas[random(replicas.length)];
     const victim = random(3) ? primary : replica;
     inflicted.push(fault);
     log(`  at ${(Date.now() - start) / 1000} s: ${fault} (${victim})`);
-    await faults[fault](victim, replica);
-    taken.delete(fault);
+    return faults[fault](victim, replica);
   }
 
   log(`${new Date().toISOString()}: ${drawn.join(" + ")}, with ${primary} as a primary`);
   const underWay = drawn.map((fault, index) => delay(index && random(4_000)).then(() => inflict(fault)));
   const allEnded = Promise.all(underWay).then(() => true);
-  await Promise.all(
-    underWay.map(async (fault) => {
-      await fault;
-      for (let count = 0; count < MOST_FOLLOWERS; count++) {
-        if (await Promise.race([allEnded, delay(random(10_000))])) return;
-        const free = followers.filter((name) => !taken.has(name));
-        await inflict(free[random(free.length)]);
-      }
-    }).concat(allEnded),
-  );
+  async function follow(fault) {
+    await fault;
+    while (!await Promise.race([allEnded, delay(random(8_000))]) && unused.length > 0) {
+      await inflict(unused.splice(random(unused.length), 1)[0]);
+    }
+  }
+  await Promise.all([allEnded, ...underWay.map(follow)]);
   return inflicted;
 }
