@@ -6,9 +6,13 @@ import {
   replicasService,
 } from "../../../resources/valkey/manifests/services.ts";
 import type { Spec } from "../../../resources/valkey/spec/spec.ts";
-import { type Context, PermanentError, phase, Pod, reconcile, Service } from "../../../runtime/mod.ts";
-import { Instance } from "../instance/instance.ts";
+import { type Context, PermanentError, phase, Pod, reconcile, Service, timer } from "../../../runtime/mod.ts";
+import type { Condition } from "../../../runtime/status.ts";
+import { own } from "../instance/children.ts";
+import { AnyInstance, Instance } from "../instance/instance.ts";
 import type Observation from "../status/observation.ts";
+
+const RESYNCED_AT = "valet.db/resynced-at";
 
 export default class Services {
   @reconcile(Valkey, {
@@ -34,6 +38,30 @@ export default class Services {
       "revert this, or delete the Service, which Valet then recreates with a new address";
     throw new PermanentError("LoadBalancerClassFixed", message);
   }
+
+  /**
+   * After failures, as while the API server restarts, Kubernetes waits up to 1,000 seconds before it tries again to
+   * update a Service's EndpointSlices. Any change to the Service makes it try at once.
+   */
+  @timer(Valkey, {
+    with: AnyInstance,
+    every: "5s",
+    advisory: true,
+    when: (valkey) => noEndpointCondition(valkey) !== undefined,
+  })
+  async resyncEndpoints(ctx: Context<Valkey>, { names }: AnyInstance): Promise<void> {
+    // The endpoints lag for a moment at each switchover.
+    if (Date.now() - Date.parse(noEndpointCondition(ctx.object)?.lastTransitionTime ?? "") < 3_000) return;
+    const metadata = { annotations: { [RESYNCED_AT]: new Date().toISOString() } };
+    for (const name of [names.instance, names.replicas, names.headless]) {
+      const service = own(ctx, ctx.child(Service, name));
+      if (service) await ctx.patch(service, { metadata });
+    }
+  }
+}
+
+function noEndpointCondition({ status }: Valkey): Condition | undefined {
+  return status?.conditions?.find(({ type, reason }) => type === "Available" && reason === "NoEndpoint");
 }
 
 /** The Service is exposed outside the cluster only once its server asks for a password, and has its certificate. */

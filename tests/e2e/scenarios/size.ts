@@ -5,6 +5,7 @@ import { Pod } from "../../../runtime/mod.ts";
 import { eventually } from "../../../runtime/testing.ts";
 import { kubectl } from "../../access.ts";
 import { seed } from "../../valkey.ts";
+import { refuseUpdates } from "../admission_policy.ts";
 import { scenario } from "../scenario.ts";
 import { VOLUME } from "../team.ts";
 
@@ -107,29 +108,8 @@ scenario("where a pod can't be resized, a new size comes by restart, unless that
   seconds: 20,
   long: true,
 }, async (team) => {
-  const { namespace } = team.kit;
-  const policies = ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"].map((kind) => ({
-    ...conventionalKind("admissionregistration.k8s.io/v1", kind, false),
-    plural: `${kind.toLowerCase().replace(/y$/, "ie")}s`,
-  }));
   // The policy refuses a resize as an older API server would.
-  await team.kit.create(policies[0], namespace, {
-    spec: {
-      matchConstraints: {
-        resourceRules: [{
-          apiGroups: [""],
-          apiVersions: ["v1"],
-          operations: ["UPDATE"],
-          resources: ["pods/resize"],
-        }],
-      },
-      validations: [{ expression: `request.namespace != '${namespace}'`, reason: "Invalid" }],
-    },
-  });
-  await team.kit.create(policies[1], namespace, {
-    spec: { policyName: namespace, validationActions: ["Deny"] },
-  });
-  for (const kind of policies) team.cleanup.defer(() => team.kit.delete(kind, namespace));
+  await using _refusal = await refuseUpdates(team, "", "pods/resize");
   const [cache, diskless] = await Promise.all([team.seeded(), team.ready({ name: "diskless" })]);
   const workload = await cache.startWorkload();
   await diskless.edit(memory("192Mi"));
