@@ -1,5 +1,6 @@
 // The archiver reads the store for this command, so that its user needs no keys for the bucket.
 import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { INSTANCE_LABEL } from "../resources/valkey/names.ts";
 import { isArchiver } from "../resources/valkey_archive/deployment.ts";
 import {
@@ -41,7 +42,7 @@ export async function history(
     );
   });
   let count = 0;
-  for await (const text of createInterface({ input: response })) {
+  for await (const text of linesOf(response)) {
     const line: HistoryLine = JSON.parse(text);
     if ("error" in line) throw new SetupError(line.error);
     if ("end" in line) {
@@ -55,6 +56,15 @@ export async function history(
     console.log(output ? JSON.stringify(line.write) : rowOf(line.write));
   }
   throw new SetupError("the archiver stopped before the end of the list; try again");
+}
+
+/** A broken connection only ends the lines, since the caller notices that the last one is missing. */
+async function* linesOf(input: Readable): AsyncGenerator<string> {
+  try {
+    yield* createInterface({ input });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ECONNRESET") throw error;
+  }
 }
 
 async function archiverOf(target: Target): Promise<Pod> {

@@ -198,7 +198,11 @@ export class Bucket implements Disposable {
         throw new Error("the store closed the connection");
       } catch (error) {
         if (received === first.ContentLength) return;
-        if (!await backoff.allowsRetry(this.retryFor)) throw error;
+        if (!await backoff.allowsRetry(this.retryFor)) {
+          throw new Error(
+            `the store keeps breaking off ${this.urlOf(key)} after ${received} bytes (${messageOf(error)})`,
+          );
+        }
       }
       const rest = await this.#get(key, received);
       if (!rest || rest.ETag !== first.ETag) throw new Error("it was replaced or removed meanwhile");
