@@ -80,6 +80,12 @@ added:
   - en: With `restartStrategy` set to `Surge`, a lone server restarts or leaves a draining node behind a temporary replica, and keeps its data.
     ru: Если в `restartStrategy` указано `Surge`, одиночный сервер перезапускается или покидает освобождаемый узел с помощью временной реплики и сохраняет данные.
 fixed:
+  - en: A restore in place no longer ends as `Complete` with the old data when the primary fails over and back during it.
+    ru: Восстановление на месте больше не завершается как `Complete` со старыми данными, если во время него основной сервер сменился и вернулся.
+  - en: After the API server has restarted, the Service no longer waits for minutes to follow a new primary because Kubernetes has backed off.
+    ru: После перезапуска API-сервера Service больше не ждёт несколько минут, пока Kubernetes повторит попытку направить его на новый основной сервер.
+  - en: A volume that hasn't grown in ten minutes is reported as `VolumeCannotGrow`.
+    ru: Том, который не увеличился за десять минут, получает причину `VolumeCannotGrow`.
   - en: A pod that a quota refuses is reported as `PodRefused` also while other servers of its instance are running.
     ru: Под, отклонённый квотой, получает причину `PodRefused` и тогда, когда остальные серверы экземпляра работают.
   - en: A client that still writes to a former primary is disconnected even if the ConfigMap that records the roles was lost.
