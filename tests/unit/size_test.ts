@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import {
   labelOf,
   memoryFloor,
-  ownersChangeFirst,
   resizeStep,
   RESIZING,
   resourcesOf,
@@ -82,12 +81,4 @@ Deno.test("the least memory for a new pod falls only once a server has loaded it
   ]]
     .map((changes) => memoryFloor(situation("512Mi", changes)));
   assert.deepEqual(floors, ["512Mi", "1Gi", "1Gi", "1Gi", undefined]);
-});
-
-Deno.test("the owner's smaller increase is asked for before the size that autoscaling chose", () => {
-  const request = (ownMemory) => {
-    const { wanted, automatic } = ownersChangeFirst(situation("2Gi", []), ownMemory);
-    return [wanted.memory.size, automatic];
-  };
-  assert.deepEqual([request("1536Mi"), request("1Gi")], [["1536Mi", undefined], ["2Gi", true]]);
 });

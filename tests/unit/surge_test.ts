@@ -41,6 +41,10 @@ const CASES = {
     { servers: [due, stuck("PodRefused")], before: cramped(61) },
     "NoRoom",
   ],
+  "its volume has no room for the data": [
+    { servers: [due, stuck("VolumeFull")], before: cramped(61) },
+    "NoRoom",
+  ],
   "a replica that is evicted late in a surge gets its own time to find a node": [
     { servers: [cordoned, stuck("Unschedulable")], before: was("Surging", 300) },
     "Surging",

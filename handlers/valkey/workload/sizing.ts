@@ -4,12 +4,12 @@ import { type Names, ordinalOf, RESTARTED_AT } from "../../../resources/valkey/n
 import { applying, gravest } from "../../../resources/valkey/status/reasons.ts";
 import type { Status } from "../../../resources/valkey/status/status.ts";
 import {
+  cpuChangeFirst,
   isResizing,
   labelOf,
   MEMORY,
   memoryFloor,
   noRoom,
-  ownersChangeFirst,
   type ResizeInput,
   resizeStep,
   RESIZING,
@@ -71,7 +71,7 @@ async function advance(
     topology.pods([group]).filter((pod) => pod.metadata.name !== primaryName && isResizing(pod, wanted)),
   );
   const input = behind && !shrinking ? await inputOf(behind.metadata.name) : primary;
-  const request = autoscaled?.memory ? ownersChangeFirst(input, ctx.object.spec.instance.memory.size) : input;
+  const request = autoscaled?.memory ? cpuChangeFirst(input, ctx.object.spec.instance.memory.size) : input;
   const step = resizeStep(request);
   const problem = typeof step !== "string" ? step : input.pod &&
     await (step === "ask" ? ask(ctx, input.pod, request) : record(ctx, input.pod, request.wanted));

@@ -54,7 +54,7 @@ export default class Storage {
         await ctx.apply(withCopiedLabels(claim(names, ordinal, volume, live), plan), {
           owned: !retains(ctx.object, plan),
         }).catch((error: unknown) => {
-          // A quota then refuses the StatefulSet too, which tells the surge that its replica has no room.
+          // The StatefulSet then tries its own claim, and the surge gives up if that is refused too, or is too small.
           if (!(ordinal > 0 && !live && plan && usesSurge(plan) && hasCode(error, 403))) throw error;
         });
       }

@@ -130,14 +130,12 @@ function fits({ usedMemory }: ServerReport, { memory }: Size): boolean {
   return usedMemory <= maxmemoryFor(bytes(memory.size));
 }
 
-/** Where autoscaling has chosen the memory, the owner's change goes first and by itself, since the growth may be refused. */
-export function ownersChangeFirst(input: ResizeInput, ownMemory: string | number): ResizeInput {
+/** Where autoscaling has chosen the memory, the owner's change of CPU goes by itself, since the growth may be refused. */
+export function cpuChangeFirst(input: ResizeInput, ownMemory: string | number): ResizeInput {
   const { pod, wanted } = input;
   const had = sizeIn(pod?.metadata.annotations) ?? wanted;
   if (bytes(had.memory.size) > bytes(wanted.memory.size)) return input;
-  if (same(had.cpu, wanted.cpu) && bytes(had.memory.size) >= bytes(ownMemory)) {
-    return { ...input, automatic: true };
-  }
+  if (same(had.cpu, wanted.cpu)) return { ...input, automatic: true };
   return { ...input, wanted: atLeast({ cpu: wanted.cpu, memory: had.memory }, String(ownMemory)) };
 }
 

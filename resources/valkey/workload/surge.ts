@@ -60,7 +60,12 @@ interface Facts {
 export function nextSurge(facts: Facts): Surge | undefined {
   const { servers, request, hasSecondClaim, before, now } = facts;
   const time = new Date(now).toISOString();
-  const noRoomSince = servers[1] && lacksRoom(servers[1]) ? before?.noRoomSince ?? time : undefined;
+  const [, temporary] = servers;
+  // Under a storage quota, the replica may get only the StatefulSet's first size of claim, which the data has outgrown.
+  const isCramped = temporary &&
+    (lacksRoom(temporary) ||
+      (temporary.role !== "primary" && temporary.unavailable?.reason === "VolumeFull"));
+  const noRoomSince = isCramped ? before?.noRoomSince ?? time : undefined;
   const [state, message] = stateOf(facts, now - Date.parse(noRoomSince ?? time)) ?? [];
   if (!state || !message) return;
   const keepsClaim = before ? before.keepsClaim : hasSecondClaim || undefined;

@@ -87,6 +87,27 @@ scenario(
   },
 );
 
+scenario("while a quota refuses growth, the owner's smaller increase reaches every server in place", {
+  pods: 2,
+  seconds: 60,
+  kubernetes: "1.33",
+  long: true,
+}, async (team) => {
+  const cache = await team.ready({ replicas: 2, autoscaling: { memory: { max: "160Mi" } } });
+  await team.kit.create(Quota, "tight", { spec: { hard: { "limits.memory": "1Ti" } } });
+  const { status } = await team.kit.until(Quota, "tight", ({ status }) => status?.used);
+  const room = String(bytes(status.used["limits.memory"]) + bytes("8Mi"));
+  await team.kit.patch(Quota, "tight", { spec: { hard: { "limits.memory": room } } });
+  await team.kit.until(Quota, "tight", ({ status }) => status.hard["limits.memory"] !== "1Ti");
+  const before = await runIds(cache);
+  await growData(await cache.attach(), { share: 0.05, times: 0.82 });
+  await cache.condition("Autoscaling", "NoRoomToResize");
+  await cache.edit({ instance: { memory: { size: "132Mi" } } });
+  for (const pod of ["cache-0", "cache-1"]) await memoryIs(team, pod, "132Mi");
+  await cache.ready();
+  assert.deepEqual(await runIds(cache), before);
+});
+
 scenario("memory grows while a replica's node is lost, and that replica follows when it is back", {
   pods: 3,
   seconds: 120,

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { RestoreOrder, RestoreProgress } from "../../../resources/valkey/agent_protocol.ts";
 import { messageOf } from "../../../runtime/errors.ts";
@@ -43,6 +44,7 @@ export class Restorer {
       this.#step?.abort(new Error("the restore was withdrawn"));
       if (this.#step) return;
       volume.remove(INCOMING);
+      rmSync(this.#path, { force: true });
       this.progress = undefined;
     }
     if (!order || this.#step || info.loading === "1") return;
