@@ -3,11 +3,27 @@ import { Directory } from "../../docs/examples/valkey_directory.ts";
 import { Instance } from "../../handlers/valkey/instance/instance.ts";
 import { ClassReconciler } from "../../handlers/valkey_class/reconciler.ts";
 import { Valkey } from "../../resources/valkey/kind.ts";
-import { ConfigMap, Pod, reconcile, Secret } from "../../runtime/mod.ts";
+import { ConfigMap, EndpointSlice, Pod, reconcile, Secret, Service } from "../../runtime/mod.ts";
 import { eventually } from "../../runtime/testing.ts";
+import { API_HOST } from "../../tools/cluster/layout.ts";
 import { writes } from "../integration/widget.ts";
 import { LocalPod } from "./local_pod.ts";
 import { allHandlers, Team } from "./team.ts";
+
+/** Kubernetes gives no endpoint to a pod that has no node, and an instance that lacks one is never at rest. */
+async function publish(team, { name, uid }) {
+  const { metadata: service } = await team.until(Service, "cache");
+  await team.create(EndpointSlice, "cache-published", {
+    metadata: {
+      labels: service.labels,
+      ownerReferences: [{ apiVersion: "v1", kind: "Service", name: service.name, uid: service.uid }],
+    },
+    addressType: "IPv4",
+    ports: [{ port: 6379 }],
+    endpoints: [{ addresses: [API_HOST], targetRef: { kind: "Pod", name, uid } }],
+  });
+  await team.condition(Valkey, "cache", "Available");
+}
 
 Deno.test("a second operator extends an instance beside the controller, and at rest neither writes", async () => {
   await using team = await Team.idle();
@@ -20,7 +36,7 @@ Deno.test("a second operator extends an instance beside the controller, and at r
   ];
   const first = await start();
   await team.deploy();
-  await LocalPod.start(team, "cache-0");
+  await publish(team, await LocalPod.start(team, "cache-0"));
   const { metadata } = await team.until(
     ConfigMap,
     "cache-directory",
