@@ -115,6 +115,8 @@ Deno.test("onResume runs once for each object that exists at a start, and writes
   await eventually(() => resumed.length === 2);
   await widget(kit, "other");
   await kit.condition(Widget, "other", "Ready");
+  // A write is counted when its reply arrives, which can be after the test has seen it.
+  await eventually(() => writes(third));
   assert.deepEqual([resumed, await writes(third)], [["resume w", "resume w"], 1]);
 });
 
