@@ -42,29 +42,28 @@ export async function history(
     );
   });
   let count = 0;
-  for await (const text of linesOf(response)) {
-    const line: HistoryLine = JSON.parse(text);
-    if ("error" in line) throw new SetupError(line.error);
-    if ("end" in line) {
-      return count > 0
-        ? undefined
-        : console.error("The archive has no such write. The latest take a few seconds to arrive.");
-    }
+  for await (const write of writesIn(response)) {
     if (count++ === 0 && !output) {
       console.log(rowOf({ time: "TIME", position: "POSITION", db: "DB", command: "COMMAND", keys: [] }));
     }
-    console.log(output ? JSON.stringify(line.write) : rowOf(line.write));
+    console.log(output ? JSON.stringify(write) : rowOf(write));
   }
-  throw new SetupError("the archiver stopped before the end of the list; try again");
+  if (count === 0) console.error("The archive has no such write. The latest take a few seconds to arrive.");
 }
 
-/** A broken connection only ends the lines, since the caller notices that the last one is missing. */
-async function* linesOf(input: Readable): AsyncGenerator<string> {
+/** Reads the archiver's reply. A list that lacks its last line is an error, so that nobody takes it for the whole. */
+export async function* writesIn(response: Readable): AsyncGenerator<Write> {
   try {
-    yield* createInterface({ input });
+    for await (const text of createInterface({ input: response })) {
+      const line: HistoryLine = JSON.parse(text);
+      if ("error" in line) throw new SetupError(line.error);
+      if ("end" in line) return;
+      yield line.write;
+    }
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ECONNRESET") throw error;
   }
+  throw new SetupError("the archiver stopped before the end of the list; try again");
 }
 
 async function archiverOf(target: Target): Promise<Pod> {

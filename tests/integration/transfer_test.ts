@@ -362,7 +362,10 @@ Deno.test("a snapshot is uploaded to a real S3 server and restored", async (t) =
     });
     await assert.rejects(restore({ key: "moving.rdb" }, replacing), failing("Interrupted", /replaced/));
     await using stuck = await proxyTo(store.spec, () => ({ cutAfter: 0 }));
-    await assert.rejects(restore({ key: "moving.rdb" }, stuck, 200), failing("Interrupted", /cut short/));
+    await assert.rejects(
+      restore({ key: "moving.rdb" }, stuck, 200),
+      failing("Interrupted", /cut short.*keeps breaking off .*moving.rdb after 0 bytes/),
+    );
     assert.ok(!volume.hasData);
   });
 
