@@ -88,7 +88,7 @@ Deno.test("clients that are refused while the test write succeeds are reported, 
   await pod.until((server) => reasonsOf(server).startsWith("ConnectionsNearlyFull"));
 });
 
-Deno.test("a replica that is locked out raises no warning about clients, and hides none", async () => {
+Deno.test("a locked-out replica raises no warning, but a client with a wrong password still does", async () => {
   await using pod = await Sidecar.start({}, freePort());
   await using lockedOut = await Sidecar.start();
   await lockedOut.change({}, { [FILES.replicationPassword]: "from before its node was lost" });

@@ -52,6 +52,7 @@ export class Refusals {
     }
     const now = performance.now();
     const warnings: Problem[] = [];
+    let onlyReplicas: boolean | undefined;
     for (const { counters, least, reason, inAclLog, what } of REFUSALS) {
       const count = counters.reduce(
         (sum, name) => sum + Number(fieldsOf(info[name]).count ?? info[name] ?? 0),
@@ -59,7 +60,7 @@ export class Refusals {
       );
       const period = this.#periods.getOrInsert(reason, { count, start: now, until: 0 });
       const isEnough = count - period.count >= least;
-      if (isEnough && !(inAclLog && await refusedOnlyReplicas(server))) {
+      if (isEnough && !(inAclLog && (onlyReplicas ??= await refusedOnlyReplicas(server)))) {
         period.until = now + 2 * PERIOD;
       }
       if (isEnough || count < period.count || now - period.start > PERIOD) {
