@@ -3,7 +3,13 @@ import { bytes } from "../../resources/quantity.ts";
 import { maxmemoryFor } from "../../resources/valkey/config/directives.ts";
 import { Spec } from "../../resources/valkey/spec/spec.ts";
 import { validateSpec } from "../../resources/valkey/spec/validate.ts";
-import { neededMemory, neededVolume, nextSize } from "../../resources/valkey/workload/autoscaling.ts";
+import {
+  memoryToKeep,
+  neededMemory,
+  neededVolume,
+  nextSize,
+  withoutGrowth,
+} from "../../resources/valkey/workload/autoscaling.ts";
 import { GROWING_SINCE, growthOf } from "../../resources/valkey/workload/volume.ts";
 import { withDefaults } from "../../resources/valkey_class/defaults.ts";
 
@@ -86,6 +92,22 @@ Deno.test("a chosen size outlasts the status, and ends with a larger one or with
   // The webhook sees only the claim of an instance that a tool restores.
   assert.deepEqual(sizes({}, { claim }), [1, 8, undefined]);
   assert.match(judge({ size: "6Gi" }).warnings.join(), /memory.max leaves no room to grow from 6Gi/);
+});
+
+Deno.test("the owner's size goes ahead of growth that a pod hasn't had yet", () => {
+  const plan = { spec: specOf({ size: "3Gi" }), autoscaled: { memory: "3Gi" } };
+  const size = (had, own, more) =>
+    withoutGrowth({ ...plan, ...more }, had && { memory: { size: had } }, own * GiB).memory.size;
+  assert.deepEqual(
+    [size("2Gi", 1), size("1Gi", 2), size("4Gi", 1), size(undefined, 1), size("1Gi", 0, { autoscaled: {} })],
+    ["2Gi", "2Gi", "3Gi", "3Gi", "3Gi"],
+  );
+});
+
+Deno.test("growth goes on from the largest pod only if the data wouldn't fit in less", () => {
+  const pods = ["2Gi", "3Gi"].map((size) => ({ metadata: { annotations: { "valet.db/memory": size } } }));
+  const kept = (reason) => memoryToKeep(GiB, { reason }, pods);
+  assert.deepEqual([kept("DataWouldNotFit"), kept("Applying")], [3 * GiB, undefined]);
 });
 
 Deno.test("an expansion that nothing carries out is reported after ten minutes", () => {

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import {
-  labelOf,
   memoryFloor,
   resizeStep,
   RESIZING,
@@ -39,7 +38,7 @@ const failingSince = (at) =>
 const full = (w) => w.server.usedMemory = 4e8;
 const silent = (w) => w.server = undefined;
 const waiting = (reason) => (w) => w.applied.state = { waiting: { reason } };
-const after = (reason) => (w) => w.earlier = { reason, to: labelOf(w.wanted) };
+const after = (reason) => (w) => w.earlier = { reason };
 const requested = (w) => w.restartRequested = true;
 
 const CASES = [

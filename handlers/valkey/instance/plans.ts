@@ -1,5 +1,4 @@
 // The plan that an instance follows, from its spec, its class and its last valid plan.
-import { bytes } from "../../../resources/quantity.ts";
 import { conform } from "../../../resources/schema_errors.ts";
 import { Valkey } from "../../../resources/valkey/kind.ts";
 import { ADMITTED, namesOf, RESTORED } from "../../../resources/valkey/names.ts";
@@ -12,7 +11,6 @@ import {
 import { lastPlan, type Plan } from "../../../resources/valkey/spec/plan.ts";
 import type { Spec } from "../../../resources/valkey/spec/spec.ts";
 import { type Inputs, validateSpec } from "../../../resources/valkey/spec/validate.ts";
-import { sizeIn } from "../../../resources/valkey/workload/size.ts";
 import { withoutSurge, withSurge } from "../../../resources/valkey/workload/surge.ts";
 import { ValkeyClass } from "../../../resources/valkey_class/kind.ts";
 import { classErrors } from "../../../resources/valkey_class/validate.ts";
@@ -65,7 +63,6 @@ export async function plansOf(ctx: Context<Valkey>): Promise<Plans> {
       valkeyClass,
       claim,
       last,
-      endsChosenMemory: overridesGrowth(ctx.object, workload),
       namespaceLabels: namespace?.metadata.labels,
     });
     cached.set(spec, { inputs, plans: { ...plans, last } });
@@ -79,16 +76,9 @@ export async function plansOf(ctx: Context<Valkey>): Promise<Plans> {
   return { ...plans, plan: plan && withSurge(plan, status?.surge) };
 }
 
-/** While growth is refused, the template keeps the pods' size. An owner who asks for more than that may ask for what fits. */
-function overridesGrowth({ spec, status }: Valkey, workload: StatefulSet | undefined): boolean {
-  const present = sizeIn(workload?.spec?.template.metadata?.annotations);
-  return status?.autoscaling?.problem?.reason === "NoRoomToResize" && present !== undefined &&
-    bytes(spec.instance.memory.size) > bytes(present.memory.size);
-}
-
 function judge(
   valkey: Valkey,
-  found: Pick<Inputs, "valkeyClass" | "claim" | "last" | "namespaceLabels" | "endsChosenMemory">,
+  found: Pick<Inputs, "valkeyClass" | "claim" | "last" | "namespaceLabels">,
 ): Plans {
   const { metadata: { name, namespace, labels, annotations = {} }, spec, status } = valkey;
   // Where no webhook has written the class's defaults into the spec, the API server hasn't checked the two together.

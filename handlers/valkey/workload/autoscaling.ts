@@ -5,12 +5,12 @@ import { isTransient } from "../../../resources/valkey/status/reasons.ts";
 import type { Status, Usage } from "../../../resources/valkey/status/status.ts";
 import {
   type Field,
+  memoryToKeep,
   neededMemory,
   neededVolume,
   nextSize,
   type Trend,
 } from "../../../resources/valkey/workload/autoscaling.ts";
-import { MEMORY } from "../../../resources/valkey/workload/size.ts";
 import { withDefaults } from "../../../resources/valkey_class/defaults.ts";
 import { ValkeyClass } from "../../../resources/valkey_class/kind.ts";
 import { type Context, phase, type Problem, reconcile, timer } from "../../../runtime/mod.ts";
@@ -81,11 +81,11 @@ export default class Autoscaling {
       this.#trend(`${metadata.uid} ${field}`, isLoading ? undefined : status.usage?.[field])
     );
     const size = bytes(memory.size);
-    // If the field was removed and put back, or the owner's size is too small, growth goes on from what the pods have.
-    const present = Math.max(...topology.pods().map((pod) => bytes(pod.metadata.annotations?.[MEMORY] ?? 0)));
-    const kept = status.resize?.reason === "DataWouldNotFit" && present > size && present;
     const needs = {
-      memory: autoscaling.memory && (status.resize ? kept : memoryUsage && neededMemory(size, memoryUsage)),
+      memory: autoscaling.memory &&
+        (status.resize
+          ? memoryToKeep(size, status.resize, topology.pods())
+          : memoryUsage && neededMemory(size, memoryUsage)),
       volume: autoscaling.volume && claim && volumeUsage && !status.volume?.problem &&
         neededVolume(bytes(status.volume?.capacity ?? claim.size), volumeUsage, memoryUsage?.usedBytes ?? 0),
     };

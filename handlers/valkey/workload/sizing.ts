@@ -1,10 +1,12 @@
 import { bytes } from "../../../resources/quantity.ts";
 import { Valkey } from "../../../resources/valkey/kind.ts";
 import { type Names, ordinalOf, RESTARTED_AT } from "../../../resources/valkey/names.ts";
+import { podProblem } from "../../../resources/valkey/status/availability.ts";
 import { applying, gravest } from "../../../resources/valkey/status/reasons.ts";
 import type { Status } from "../../../resources/valkey/status/status.ts";
+import { withoutGrowth } from "../../../resources/valkey/workload/autoscaling.ts";
 import {
-  cpuChangeFirst,
+  hasSize,
   isResizing,
   labelOf,
   MEMORY,
@@ -16,6 +18,7 @@ import {
   resourcesOf,
   type Size,
   sizeAnnotations,
+  sizeIn,
 } from "../../../resources/valkey/workload/size.ts";
 import { type Context, hasCode, messageOf, Pod, type Problem, reconcile } from "../../../runtime/mod.ts";
 import { reportOf } from "../instance/connect.ts";
@@ -36,24 +39,36 @@ export default class Sizing {
   }
 }
 
+/** Returns the size that the owner's spec asks of a pod that has the size `had`. An invalid spec asks for no more memory. */
+export function ownersSize({ spec }: Valkey, { plan, errors }: Instance, had: Size | undefined): Size {
+  return withoutGrowth(plan, had, errors.length === 0 ? bytes(spec.instance.memory.size) : 0);
+}
+
 /** Takes one step for one server of the group. Returns what is still under way, or what holds the resize back. */
 async function advance(
   ctx: Context<Valkey>,
-  { plan: { spec, autoscaled }, topology }: Instance,
+  instance: Instance,
   group: Names,
 ): Promise<(Problem & { automatic?: boolean }) | undefined> {
-  const wanted = spec.instance;
+  const { plan: { spec, autoscaled }, topology } = instance;
+  const { resize } = ctx.object.status ?? {};
   const primaryName = topology.primary(group);
+  const pods = await withoutLost(ctx, topology.pods([group]).filter((pod) => isResizing(pod, spec.instance)));
+  const owed = (pod?: Pod): Size => ownersSize(ctx.object, instance, sizeIn(pod?.metadata.annotations));
+  // Autoscaling's turn comes once every server has what the owner asked for.
+  const automatic = Boolean(autoscaled?.memory) && pods.every((pod) => hasSize(pod, owed(pod)));
+  const wantedOf = (pod?: Pod): Size => automatic ? spec.instance : owed(pod);
   const inputOf = async (name: string): Promise<ResizeInput> => {
     const pod = topology.pod(name);
     const [asked, served] = [ctx.object, pod].map((each) => each?.metadata.annotations?.[RESTARTED_AT]);
     return {
-      wanted,
+      wanted: wantedOf(pod),
       pod,
-      server: pod && isResizing(pod, wanted) ? (await reportOf(ctx, pod))?.server : undefined,
-      earlier: ctx.object.status?.resize,
+      server: pod && isResizing(pod, wantedOf(pod)) ? (await reportOf(ctx, pod))?.server : undefined,
+      earlier: resize?.to === labelOf(spec.instance) ? resize : undefined,
       restartRequested: Boolean(asked) && asked !== served,
       replicated: spec.replicas > 1,
+      automatic,
       now: Date.now(),
     };
   };
@@ -65,26 +80,27 @@ async function advance(
   }
 
   // A replica holds all that its primary does, whatever its own maxmemory. So it grows first, and shrinks last.
-  const shrinking = bytes(wanted.memory.size) < bytes(primary.pod?.metadata.annotations?.[MEMORY] ?? 0);
-  const behind = await firstNotLost(
-    ctx,
-    topology.pods([group]).filter((pod) => pod.metadata.name !== primaryName && isResizing(pod, wanted)),
+  const shrinking =
+    bytes(spec.instance.memory.size) < bytes(primary.pod?.metadata.annotations?.[MEMORY] ?? 0);
+  // Growth doesn't wait for a replica that is down, which is restarted once the primary has grown.
+  const behind = pods.find((pod) =>
+    pod.metadata.name !== primaryName && isResizing(pod, wantedOf(pod)) && !(automatic && podProblem(pod))
   );
   const input = behind && !shrinking ? await inputOf(behind.metadata.name) : primary;
-  const request = autoscaled?.memory ? cpuChangeFirst(input, ctx.object.spec.instance.memory.size) : input;
-  const step = resizeStep(request);
+  const step = resizeStep(input);
   const problem = typeof step !== "string" ? step : input.pod &&
-    await (step === "ask" ? ask(ctx, input.pod, request) : record(ctx, input.pod, request.wanted));
-  const { automatic } = request;
+    await (step === "ask" ? ask(ctx, input.pod, input) : record(ctx, input.pod, input.wanted));
   return problem && automatic ? { ...problem, automatic } : problem;
 }
 
 /** No kubelet resizes a pod on a lost node, so the other servers don't wait for it. It follows when it is back. */
-async function firstNotLost(ctx: Context<Valkey>, pods: Pod[]): Promise<Pod | undefined> {
+async function withoutLost(ctx: Context<Valkey>, pods: Pod[]): Promise<Pod[]> {
+  const present = [];
   for (const pod of pods) {
     const server = ctx.object.status?.servers?.find(({ uid }) => uid === pod.metadata.uid);
-    if (server?.unavailable?.reason !== "NodeLost" || await reportOf(ctx, pod)) return pod;
+    if (server?.unavailable?.reason !== "NodeLost" || await reportOf(ctx, pod)) present.push(pod);
   }
+  return present;
 }
 
 async function ask(

@@ -19,6 +19,7 @@ import type Files from "../config/files.ts";
 import type Users from "../config/users.ts";
 import { AnyInstance, Instance } from "../instance/instance.ts";
 import type Sizing from "./sizing.ts";
+import { ownersSize } from "./sizing.ts";
 import { isScaledToZero } from "./stop.ts";
 import type Storage from "./storage.ts";
 
@@ -49,7 +50,10 @@ export default class Workload {
       const floor = topology.claims(group)[ordinalOf(primary)]?.metadata.annotations?.[MEMORY];
       const inputs = {
         plan,
-        size: atLeast((ctx.object.status?.resize && present) ?? plan.spec.instance, floor),
+        size: atLeast(
+          (ctx.object.status?.resize && present) ?? ownersSize(ctx.object, instance, present),
+          floor,
+        ),
         restore: await restoreOf(ctx, instance),
         agentImage: this.setup.image,
         assignedIds: this.setup.assignedIds,

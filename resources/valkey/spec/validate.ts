@@ -30,8 +30,6 @@ export interface Inputs extends Identity {
   valkeyClass?: { spec: ClassSpec };
   claim?: PersistentVolumeClaim;
   last?: Plan;
-  /** If true, the owner's memory size applies, though autoscaling has chosen a larger one. */
-  endsChosenMemory?: boolean;
   /** The instance before this edit, with its pinned values. By default, that is the last plan. */
   before?: { spec: Spec; labels?: Identity["labels"] };
   /** The sizes that the status has from autoscaling. */
@@ -55,10 +53,7 @@ interface Verdict {
 /** Returns every error in the spec, or else its plan. A violation of the class is an error only if it is new. */
 export function validateSpec(inputs: Inputs): Verdict {
   const { name, valkeyClass, claim, last, running, chosen } = inputs;
-  const known = [chosen, last?.autoscaled].map((sizes) =>
-    inputs.endsChosenMemory ? { volume: sizes?.volume } : sizes
-  );
-  const autoscaled = sizesInForce(inputs.spec, known, claim);
+  const autoscaled = sizesInForce(inputs.spec, [chosen, last?.autoscaled], claim);
   const spec = withSizes(inputs.spec, autoscaled);
   if (JSON.stringify(spec).length > LARGEST_SPEC) return { errors: [TOO_LARGE] };
   const className = spec.valkeyClassName;

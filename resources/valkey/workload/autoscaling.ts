@@ -1,4 +1,5 @@
 // Decides when an instance's memory or volume should grow, and to what size.
+import type { Pod } from "../../../runtime/builtin.ts";
 import type { Problem } from "../../../runtime/status.ts";
 import { bytes, quantity } from "../../quantity.ts";
 import type { DefaultedClass } from "../../valkey_class/defaults.ts";
@@ -8,8 +9,10 @@ import { memoryRange, policyFor } from "../../valkey_class/sizing.ts";
 import { isNewViolation } from "../../valkey_class/violation.ts";
 import { maxmemoryFor } from "../config/directives.ts";
 import { withSizes } from "../spec/autoscaled.ts";
+import type { Plan } from "../spec/plan.ts";
 import type { Spec } from "../spec/spec.ts";
 import type { ChosenSizes, Usage } from "../status/status.ts";
+import { MEMORY, type Size } from "./size.ts";
 
 /** A size grows once what it will soon hold passes the first share of it, and grows until that is the second share. */
 const SHARES = { memory: [0.8, 0.72], volume: [0.75, 0.5] } as const;
@@ -31,6 +34,30 @@ export function neededMemory(size: number, memory: Trend): number | undefined {
   // A maxmemory that the size doesn't set is the owner's own, or is yet to follow the last step.
   if (memory.limitBytes !== maxmemoryFor(size)) return;
   return needed("memory", size, memory, 0);
+}
+
+/**
+ * Returns the memory that the pods have, if the data is too large for the smaller `size`. Growth goes on from there if
+ * the field was removed and put back, or the owner's size is too small.
+ */
+export function memoryToKeep(size: number, resize: Problem, pods: Pod[]): number | undefined {
+  if (resize.reason !== "DataWouldNotFit") return;
+  const present = Math.max(...pods.map((pod) => bytes(pod.metadata.annotations?.[MEMORY] ?? 0)));
+  return present > size ? present : undefined;
+}
+
+/**
+ * Returns the plan's size, less the memory that autoscaling has yet to add to a pod of the size `had`. A node or a quota
+ * may refuse that growth. So the owner's own change goes ahead of it, and no pod is created with it.
+ */
+export function withoutGrowth(
+  { spec: { instance }, autoscaled }: Plan,
+  had: Size | undefined,
+  ownMemory: number,
+): Size {
+  if (!autoscaled?.memory || !had) return instance;
+  const size = Math.min(bytes(instance.memory.size), Math.max(bytes(had.memory.size), ownMemory));
+  return { cpu: instance.cpu, memory: { size: quantity(size) } };
 }
 
 /** A rewrite or a full sync writes a copy of the data beside the files, and the data's size in memory bounds that. */

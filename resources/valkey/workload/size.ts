@@ -1,7 +1,7 @@
 // Decides how a running pod gets a new CPU or memory size: in place where possible, and otherwise by a restart.
 import type { V1ResourceRequirements } from "@kubernetes/client-node";
 import type { Pod } from "../../../runtime/builtin.ts";
-import { digest, same } from "../../../runtime/digest.ts";
+import { digest } from "../../../runtime/digest.ts";
 import type { Problem } from "../../../runtime/status.ts";
 import { bytes, cpuQuantity, quantity } from "../../quantity.ts";
 import type { ServerReport } from "../agent_protocol.ts";
@@ -10,7 +10,6 @@ import { RESTARTED_AT } from "../names.ts";
 import type { Spec } from "../spec/spec.ts";
 import { isRunning, podProblem } from "../status/availability.ts";
 import { applying } from "../status/reasons.ts";
-import type { Resize } from "../status/status.ts";
 
 const CPU = "valet.db/cpu";
 export const MEMORY = "valet.db/memory";
@@ -54,8 +53,8 @@ export interface ResizeInput {
   wanted: Size;
   pod?: Pod;
   server?: ServerReport;
-  /** The resize that the last reconcile couldn't carry out. */
-  earlier?: Resize;
+  /** What held the same resize back in the last reconcile. */
+  earlier?: Problem;
   restartRequested: boolean;
   /** With replicas, a restarted pod that no node has room for stalls only the rollout, and not the instance. */
   replicated: boolean;
@@ -71,7 +70,7 @@ export interface ResizeInput {
 export function resizeStep(input: ResizeInput): "ask" | "record" | Problem | undefined {
   const { wanted, pod, server, earlier, restartRequested, replicated, automatic, now } = input;
   const had = sizeIn(pod?.metadata.annotations);
-  const blocked = earlier?.reason === NO_ROOM && earlier.to === labelOf(wanted) ? earlier : undefined;
+  const blocked = earlier?.reason === NO_ROOM ? earlier : undefined;
   // A pod that is being replaced must not come back at a size that had no room.
   if (!pod || !had || pod.metadata.deletionTimestamp) return blocked;
   if (!isResizing(pod, wanted)) return;
@@ -130,18 +129,12 @@ function fits({ usedMemory }: ServerReport, { memory }: Size): boolean {
   return usedMemory <= maxmemoryFor(bytes(memory.size));
 }
 
-/** Where autoscaling has chosen the memory, the owner's change of CPU goes by itself, since the growth may be refused. */
-export function cpuChangeFirst(input: ResizeInput, ownMemory: string | number): ResizeInput {
-  const { pod, wanted } = input;
-  const had = sizeIn(pod?.metadata.annotations) ?? wanted;
-  if (bytes(had.memory.size) > bytes(wanted.memory.size)) return input;
-  if (same(had.cpu, wanted.cpu)) return { ...input, automatic: true };
-  return { ...input, wanted: atLeast({ cpu: wanted.cpu, memory: had.memory }, String(ownMemory)) };
+export function hasSize({ metadata: { annotations = {} } }: Pod, size: Size): boolean {
+  return Object.entries(sizeAnnotations(size)).every(([fact, value]) => annotations[fact] === value);
 }
 
-export function isResizing({ metadata: { annotations = {} } }: Pod, wanted: Size): boolean {
-  return RESIZING in annotations ||
-    Object.entries(sizeAnnotations(wanted)).some(([fact, value]) => annotations[fact] !== value);
+export function isResizing(pod: Pod, wanted: Size): boolean {
+  return RESIZING in (pod.metadata.annotations ?? {}) || !hasSize(pod, wanted);
 }
 
 const NO_ROOM = "NoRoomToResize";

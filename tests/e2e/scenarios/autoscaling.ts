@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { bytes } from "../../../resources/quantity.ts";
 import { Valkey } from "../../../resources/valkey/kind.ts";
+import { RESTARTED_AT } from "../../../resources/valkey/names.ts";
 import { conventionalKind } from "../../../runtime/kind.ts";
 import { Pod } from "../../../runtime/mod.ts";
 import { fillVolume } from "../../disk_faults.ts";
@@ -87,9 +88,9 @@ scenario(
   },
 );
 
-scenario("while a quota refuses growth, the owner's smaller increase reaches every server in place", {
+scenario("while a quota refuses growth, the owner's changes reach every server, in place or by a restart", {
   pods: 2,
-  seconds: 60,
+  seconds: 120,
   kubernetes: "1.33",
   long: true,
 }, async (team) => {
@@ -104,8 +105,26 @@ scenario("while a quota refuses growth, the owner's smaller increase reaches eve
   await cache.condition("Autoscaling", "NoRoomToResize");
   await cache.edit({ instance: { memory: { size: "132Mi" } } });
   for (const pod of ["cache-0", "cache-1"]) await memoryIs(team, pod, "132Mi");
-  await cache.ready();
+
+  const cpuIs = async (coreFraction) => {
+    for (const pod of ["cache-0", "cache-1"]) {
+      const hasIt = ({ metadata }) => metadata.annotations["valet.db/cpu"] === `1 at ${coreFraction}%`;
+      await team.kit.until(Pod, pod, hasIt, "2m");
+      await memoryIs(team, pod, "132Mi");
+    }
+    await cache.condition("Autoscaling", "NoRoomToResize");
+    await cache.roles();
+  };
+  await cache.edit({ instance: { cpu: { coreFraction: 10 } } });
+  await cpuIs(10);
   assert.deepEqual(await runIds(cache), before);
+
+  await team.kit.patch(Valkey, "cache", {
+    metadata: { annotations: { [RESTARTED_AT]: new Date().toISOString() } },
+    spec: { instance: { cpu: { coreFraction: 5 } } },
+  });
+  await cpuIs(5);
+  assert.ok((await runIds(cache)).every((runId) => !before.includes(runId)));
 });
 
 scenario("memory grows while a replica's node is lost, and that replica follows when it is back", {
