@@ -1,7 +1,7 @@
 import { bytes } from "../../../resources/quantity.ts";
 import { Valkey } from "../../../resources/valkey/kind.ts";
 import { type Names, ordinalOf, RESTARTED_AT } from "../../../resources/valkey/names.ts";
-import { podProblem } from "../../../resources/valkey/status/availability.ts";
+import { isRunning, podProblem } from "../../../resources/valkey/status/availability.ts";
 import { applying, gravest } from "../../../resources/valkey/status/reasons.ts";
 import type { Status } from "../../../resources/valkey/status/status.ts";
 import { withoutGrowth } from "../../../resources/valkey/workload/autoscaling.ts";
@@ -32,10 +32,24 @@ export default class Sizing {
     permissions: [{ kind: Pod, verbs: ["patch"] }, { kind: Pod, subresource: "resize", verbs: ["patch"] }],
   })
   async resize(ctx: Context<Valkey>, instance: Instance): Promise<Pick<Status, "resize">> {
+    const { plan: { spec, autoscaled }, topology } = instance;
+    const groups = await Promise.all(
+      topology.groups().map(async (group) => {
+        const unfinished = topology.pods([group]).filter((pod) => isResizing(pod, spec.instance));
+        return { group, pods: await withoutLost(ctx, unfinished) };
+      }),
+    );
+    // Autoscaling's turn comes once every server has what the owner asked for.
+    const automatic = Boolean(autoscaled?.memory) &&
+      groups.flatMap(({ pods }) => pods).every((pod) =>
+        hasSize(pod, ownersSize(ctx.object, instance, sizeIn(pod.metadata.annotations)))
+      );
     const problems = [];
-    for (const group of instance.topology.groups()) problems.push(await advance(ctx, instance, group));
+    for (const { group, pods } of groups) {
+      problems.push(await advance(ctx, instance, group, { pods, automatic }));
+    }
     const problem = gravest(problems);
-    return { resize: problem && { ...problem, to: labelOf(instance.plan.spec.instance) } };
+    return { resize: problem && { ...problem, to: labelOf(spec.instance) } };
   }
 }
 
@@ -49,15 +63,14 @@ async function advance(
   ctx: Context<Valkey>,
   instance: Instance,
   group: Names,
+  { pods, automatic }: { pods: Pod[]; automatic: boolean },
 ): Promise<(Problem & { automatic?: boolean }) | undefined> {
-  const { plan: { spec, autoscaled }, topology } = instance;
+  const { plan: { spec }, topology } = instance;
   const { resize } = ctx.object.status ?? {};
+  const isSameResize = resize?.to === labelOf(spec.instance) && (automatic || !resize.automatic);
   const primaryName = topology.primary(group);
-  const pods = await withoutLost(ctx, topology.pods([group]).filter((pod) => isResizing(pod, spec.instance)));
-  const owed = (pod?: Pod): Size => ownersSize(ctx.object, instance, sizeIn(pod?.metadata.annotations));
-  // Autoscaling's turn comes once every server has what the owner asked for.
-  const automatic = Boolean(autoscaled?.memory) && pods.every((pod) => hasSize(pod, owed(pod)));
-  const wantedOf = (pod?: Pod): Size => automatic ? spec.instance : owed(pod);
+  const wantedOf = (pod?: Pod): Size =>
+    automatic ? spec.instance : ownersSize(ctx.object, instance, sizeIn(pod?.metadata.annotations));
   const inputOf = async (name: string): Promise<ResizeInput> => {
     const pod = topology.pod(name);
     const [asked, served] = [ctx.object, pod].map((each) => each?.metadata.annotations?.[RESTARTED_AT]);
@@ -65,7 +78,7 @@ async function advance(
       wanted: wantedOf(pod),
       pod,
       server: pod && isResizing(pod, wantedOf(pod)) ? (await reportOf(ctx, pod))?.server : undefined,
-      earlier: resize?.to === labelOf(spec.instance) ? resize : undefined,
+      earlier: isSameResize ? resize : undefined,
       restartRequested: Boolean(asked) && asked !== served,
       replicated: spec.replicas > 1,
       automatic,
@@ -82,9 +95,10 @@ async function advance(
   // A replica holds all that its primary does, whatever its own maxmemory. So it grows first, and shrinks last.
   const shrinking =
     bytes(spec.instance.memory.size) < bytes(primary.pod?.metadata.annotations?.[MEMORY] ?? 0);
-  // Growth doesn't wait for a replica that is down, which is restarted once the primary has grown.
   const behind = pods.find((pod) =>
-    pod.metadata.name !== primaryName && isResizing(pod, wantedOf(pod)) && !(automatic && podProblem(pod))
+    pod.metadata.name !== primaryName && isResizing(pod, wantedOf(pod)) &&
+    // Growth doesn't wait for a replica that is down, which is restarted once the primary has grown.
+    !(automatic && podProblem(pod) && !isRunning(pod, "valkey"))
   );
   const input = behind && !shrinking ? await inputOf(behind.metadata.name) : primary;
   const step = resizeStep(input);

@@ -40,6 +40,8 @@ export default class Workload {
   })
   async deploy(ctx: Context<Valkey>, instance: Instance): Promise<void> {
     const { plan, topology } = instance;
+    // A new shard starts with the memory that the first one has grown to.
+    const first = sizeIn(topology.pod(topology.primary(topology.groups()[0]!))?.metadata.annotations);
     for (const group of topology.groups()) {
       const live = await ctx.get(StatefulSet, group.workload);
       // A first pod waits for its certificate. Later trouble with a certificate holds nothing back.
@@ -51,7 +53,7 @@ export default class Workload {
       const inputs = {
         plan,
         size: atLeast(
-          (ctx.object.status?.resize && present) ?? ownersSize(ctx.object, instance, present),
+          (ctx.object.status?.resize && present) ?? ownersSize(ctx.object, instance, present ?? first),
           floor,
         ),
         restore: await restoreOf(ctx, instance),

@@ -35,7 +35,7 @@ import { classContainers, HARDENED, type Platform, podMetadata, podSecurity } fr
 
 export interface PodInputs {
   plan: Plan;
-  /** This is the plan's size, or the current one while a resize is under way or waiting. */
+  /** This is the plan's size, or the current one while a resize or growth is under way or waiting. */
   size: Size;
   agentImage: string;
   assignedIds?: Platform["assignedIds"];

@@ -48,7 +48,7 @@ export function memoryToKeep(size: number, resize: Problem, pods: Pod[]): number
 
 /**
  * Returns the plan's size, less the memory that autoscaling has yet to add to a pod of the size `had`. A node or a quota
- * may refuse that growth. So the owner's own change goes ahead of it, and no pod is created with it.
+ * may refuse that growth. So the owner's own change goes ahead of it, and the pod template takes it only after the primary.
  */
 export function withoutGrowth(
   { spec: { instance }, autoscaled }: Plan,

@@ -65,7 +65,7 @@ export interface ResizeInput {
 
 /**
  * Returns "ask" to request the resize, or "record" once the kubelet has applied it. A problem keeps the old size, in the
- * pod template too. With no result, the template takes the new size, and a pod that differs from it is restarted.
+ * pod template too. With no result, the template takes the owner's new size, and a pod that differs from it is restarted.
  */
 export function resizeStep(input: ResizeInput): "ask" | "record" | Problem | undefined {
   const { wanted, pod, server, earlier, restartRequested, replicated, automatic, now } = input;
