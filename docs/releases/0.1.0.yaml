@@ -162,3 +162,5 @@ fixed:
     ru: У новых подов нет liveness-пробы, которая могла завершить занятый сервер, а время на остановку зависит от объёма памяти. Вебхук допуска предупреждает, если том слишком мал для такого объёма.
   - en: New classes default to `valkey-bundle:9.1.4`, which has security fixes. Change the image in existing classes yourself. An image older than Valkey 8.0 is reported as `VersionUnsupported`.
     ru: Новые классы по умолчанию используют `valkey-bundle:9.1.4` с исправлениями уязвимостей. В существующих классах образ нужно сменить самостоятельно. Для образа старше Valkey 8.0 выводится причина `VersionUnsupported`.
+  - en: A class's rules can read `service.loadBalancerClass` and `service.externalTrafficPolicy`.
+    ru: Правила класса могут читать `service.loadBalancerClass` и `service.externalTrafficPolicy`.

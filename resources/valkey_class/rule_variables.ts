@@ -39,6 +39,8 @@ export const VARIABLES = {
     type: "string",
     annotations: TEXTS,
     loadBalancerSourceRanges: "list<string>",
+    loadBalancerClass: "string",
+    externalTrafficPolicy: "string",
   },
   podTemplate: { metadata: { labels: TEXTS, annotations: TEXTS } },
   networkPolicy: "map<string, dyn>",
@@ -93,6 +95,8 @@ export function variablesOf(
     bootstrap: celValue(spec.bootstrap ?? {}),
     service: {
       loadBalancerSourceRanges: [],
+      loadBalancerClass: "",
+      externalTrafficPolicy: "Cluster",
       ...spec.service,
       annotations: celValue(spec.service.annotations ?? {}),
     },

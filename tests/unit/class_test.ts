@@ -26,6 +26,7 @@ const RULES = {
   "(name + '').matches('(?i)^PROD') && !name.matches('matches') && name .matches(r'\\w+$')": true,
   "'team' in podTemplate.metadata.labels": false,
   "size(service.loadBalancerSourceRanges) == 0 && size(service.annotations) == 0": true,
+  "service.loadBalancerClass == '' && service.externalTrafficPolicy == 'Cluster'": true,
   "configuration['absent'] == '1'": false,
   "users.all(user, user.role == 'ReadOnly' && has(user.hashedPassword) && !has(user.keys))": true,
   "passwordOverlap == 90": true,
@@ -88,7 +89,13 @@ Deno.test("patterns have a budget, and so give the same result on any machine", 
 
 Deno.test("the defaults are a valid class, and rules can see every field of a spec", () => {
   assert.deepEqual(classErrors(withDefaults()), []);
-  assert.deepEqual(Object.keys(Spec.shape).filter((field) => !(field in VARIABLES)), []);
+  // A variable that is a map has every key. One that lists its fields must list them all.
+  const hidden = (schema, variables, path) =>
+    Object.entries(schema.properties).flatMap(([field, inner]) => {
+      if (!(field in variables)) return path + field;
+      return typeof variables[field] === "object" ? hidden(inner, variables[field], `${path}${field}.`) : [];
+    });
+  assert.deepEqual(hidden(Spec.toJSONSchema({ unrepresentable: "any" }), VARIABLES, ""), []);
 });
 
 Deno.test("a rule can bound the servers of all shards", () => {
