@@ -44,6 +44,8 @@ const requested = (w) => w.restartRequested = true;
 const CASES = [
   ["the same size", "1024Mi", [], "release"],
   ["more memory", "2Gi", [], "ask"],
+  ["growth while another pod is replaced", "2Gi", [(w) => w.automatic = w.lacksPod = true], "Applying"],
+  ["the owner's size while another pod is replaced", "2Gi", [(w) => w.lacksPod = true], "ask"],
   ["a request under way", "2Gi", [asked], "Applying"],
   ["a request that is done", "2Gi", [asked, applied], "record"],
   ["a request that was called off", "1Gi", [

@@ -82,6 +82,7 @@ async function advance(
       restartRequested: Boolean(asked) && asked !== served,
       replicated: spec.replicas > 1,
       automatic,
+      lacksPod: topology.pods([group]).length < topology.replicas(group),
       now: Date.now(),
     };
   };
@@ -96,15 +97,18 @@ async function advance(
   const shrinking =
     bytes(spec.instance.memory.size) < bytes(primary.pod?.metadata.annotations?.[MEMORY] ?? 0);
   const behind = pods.find((pod) =>
-    pod.metadata.name !== primaryName && isResizing(pod, wantedOf(pod)) &&
-    // Growth doesn't wait for a replica that is down, which is restarted once the primary has grown.
-    !(automatic && podProblem(pod) && !isRunning(pod, "valkey"))
+    pod.metadata.name !== primaryName && isResizing(pod, wantedOf(pod)) && !(automatic && isDown(pod))
   );
   const input = behind && !shrinking ? await inputOf(behind.metadata.name) : primary;
   const step = resizeStep(input);
   const problem = typeof step !== "string" ? step : input.pod &&
     await (step === "ask" ? ask(ctx, input.pod, input) : record(ctx, input.pod, input.wanted));
   return problem && automatic ? { ...problem, automatic } : problem;
+}
+
+/** Growth doesn't wait for a replica that is down, which is restarted once the primary has grown. */
+function isDown(pod: Pod): boolean {
+  return !pod.metadata.deletionTimestamp && podProblem(pod) !== undefined && !isRunning(pod, "valkey");
 }
 
 /** No kubelet resizes a pod on a lost node, so the other servers don't wait for it. It follows when it is back. */

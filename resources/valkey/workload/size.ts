@@ -60,6 +60,8 @@ export interface ResizeInput {
   replicated: boolean;
   /** Nobody asked for a size that autoscaling chose, so no server restarts for it, which could leave it with no node. */
   automatic?: boolean;
+  /** Whether another server has no pod now. Autoscaling must not take the quota that its new pod needs. */
+  lacksPod?: boolean;
   now: number;
 }
 
@@ -68,7 +70,7 @@ export interface ResizeInput {
  * pod template too. With no result, the template takes the owner's new size, and a pod that differs from it is restarted.
  */
 export function resizeStep(input: ResizeInput): "ask" | "record" | Problem | undefined {
-  const { wanted, pod, server, earlier, restartRequested, replicated, automatic, now } = input;
+  const { wanted, pod, server, earlier, restartRequested, replicated, automatic, lacksPod, now } = input;
   const had = sizeIn(pod?.metadata.annotations);
   const blocked = earlier?.reason === NO_ROOM ? earlier : undefined;
   // A pod that is being replaced must not come back at a size that had no room.
@@ -96,7 +98,11 @@ export function resizeStep(input: ResizeInput): "ask" | "record" | Problem | und
   if (!running && blocked) return blocked;
   if (down) return;
   if (!running) return applying(`the new size waits for pod ${pod.metadata.name} to start`);
-  if (!isSize(asked, wanted)) return "ask";
+  if (!isSize(asked, wanted)) {
+    return automatic && lacksPod
+      ? blocked ?? applying("more memory waits until every server has a pod")
+      : "ask";
+  }
 
   // A condition may still be about an earlier request.
   const isCurrent = (condition?.observedGeneration ?? Infinity) >= (pod.metadata.generation ?? 0);
