@@ -39,6 +39,17 @@ export class Team {
     return kubectl("-n", this.kit.namespace, ...args);
   }
 
+  /** kubectl's own wait can hang on a new pod that has the old one's name, so this waits until none is terminating. */
+  async deletePods(...args) {
+    const deleted = (await this.kubectl("delete", "pods", ...args, "--wait=false", "-o=name")).split("\n");
+    await eventually(async () => {
+      const { items } = await this.kit.client.list(Pod, { namespace: this.kit.namespace });
+      return !items.some(({ metadata }) =>
+        metadata.deletionTimestamp && deleted.includes(`pod/${metadata.name}`)
+      );
+    }, "4m");
+  }
+
   /** As in the README, anonymous access is closed, and clients log in as the ReadWrite user `app`. */
   async apply({ name = "cache", instance, ...spec } = {}) {
     const small = { cpu: { cores: 1, coreFraction: 5 }, memory: { size: "128Mi" } };

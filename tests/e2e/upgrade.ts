@@ -46,7 +46,7 @@ const workload = await replicated.startWorkload({ tls: { ca: ca.root, servername
 const restarted = await team.seeded({ name: "restarted" });
 const earlierWork = await restarted.startWorkload();
 await earlierWork.stop();
-await team.kubectl("delete", "pod", "restarted-0");
+await team.deletePods("restarted-0");
 if (!has("tests/integration/agent_replay_test.ts")) {
   await team.kit.until(
     Pod,
@@ -102,7 +102,7 @@ if (backup && !has("crds/valkeyrestores.valet.db.yaml")) {
 await lone.restartedBy(() => lone.requestRestart());
 await lone.assertSeeded({}, parts);
 if (sharded) {
-  await sharded.restartedBy(() => team.kubectl("delete", "pods", "-l=valet.db/instance=cache"));
+  await sharded.restartedBy(() => team.deletePods("-l=valet.db/instance=cache"));
   await sharded.assertWhole();
 }
 if (backup) {

@@ -50,11 +50,6 @@ export function insist(action) {
   return eventually(() => action().then((result) => result || true), "4m");
 }
 
-/** If the API server restarts meanwhile, kubectl may go on to wait for the new pod of the same name, so it has a timeout. */
-export function deletePods(team, which) {
-  return insist(() => team.kubectl("delete", "pods", which, "--ignore-not-found", "--timeout=1m"));
-}
-
 /** Another fault may have scaled the replica away, so a request that isn't served is withdrawn, as its owner would. */
 export async function switchOver(cache, replica, meanwhile = () => {}) {
   await insist(() => cache.annotate("switchover-to", `${replica}@${Date.now()}`));
@@ -74,7 +69,7 @@ export function commonFaults(cache, operator, random, excuses) {
     "kill it and its agent": (pod) => Promise.all([kill("agent", pod), kill("valkey", pod)]),
     "kill the controller": () => insist(operator.kill),
     "restart the API server": restartApiServer,
-    delete: (pod) => deletePods(team, pod),
+    delete: (pod) => insist(() => team.deletePods(pod, "--ignore-not-found")),
     "delete the record": () => insist(() => kit.delete(ConfigMap, "cache-valet-roles")),
     switchover: (_, replica) => switchOver(cache, replica),
     async freeze(pod) {

@@ -75,13 +75,14 @@ async function spreadAgain(cache, isHealthy) {
 }
 
 /** The kubelet waits longer each time that a container dies, which would stretch later rounds. A new pod starts afresh. */
-async function replaceCrashedPods({ kit }, operator, { roles, isHealthy }) {
+async function replaceCrashedPods({ kit, team }, operator, { roles, isHealthy }) {
   for (const namespace of [kit.namespace, CHART_NAMESPACE]) {
     for (const { metadata, status } of (await kit.client.list(Pod, { namespace })).items) {
       const containers = [...status.containerStatuses ?? [], ...status.initContainerStatuses ?? []];
       if (containers.every(({ restartCount }) => restartCount < 2)) continue;
       await roles();
-      await kubectl("delete", "pod", metadata.name, "-n", namespace, "--ignore-not-found");
+      if (namespace === kit.namespace) await team.deletePods(metadata.name, "--ignore-not-found");
+      else await kubectl("delete", "pod", metadata.name, "-n", namespace, "--ignore-not-found");
       await operator.leaderNode();
       await eventually(isHealthy, "6m");
     }

@@ -4,7 +4,7 @@ import { eventually } from "../../../runtime/testing.ts";
 import { seeded } from "../../random.ts";
 import { valuesOf } from "../../valkey.ts";
 import { Sharded } from "../sharding.ts";
-import { deletePods, insist } from "./faults.ts";
+import { insist } from "./faults.ts";
 import { specFor } from "./features.ts";
 import { inflict } from "./inflict.ts";
 
@@ -19,7 +19,7 @@ export async function chaos(team, operator, options) {
   return await inflict(cache, operator, { ...options, random }, {
     faults: {
       reshard,
-      "delete every pod": () => deletePods(team, "--all"),
+      "delete every pod": () => insist(() => team.deletePods("--all")),
       async scale() {
         for (const replicas of [1, 2]) {
           await insist(() => cache.edit({ replicas }));

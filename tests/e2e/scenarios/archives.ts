@@ -262,7 +262,7 @@ scenario("a hundred random positions match the acknowledged writes, across failo
     () =>
       store.whileKilled(() => archiveStatus(cache, ({ problem }) => problem?.reason === "StoreUnreachable")),
     async () => team.kubectl("delete", "pod", await podWith(cache, "archiver"), "--force"),
-    ([primary]) => team.kubectl("delete", "pod", primary),
+    ([primary]) => team.deletePods(primary),
     ([primary]) => cache.kill("valkey", primary).then(() => cache.movedFrom(primary)),
   ];
   for (const fault of faults) {

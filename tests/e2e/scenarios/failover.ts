@@ -169,7 +169,7 @@ scenario("after a cold start in any order, the newest volume wins, with the reco
     const [newest, ...others] = await cache.roles();
     for (const pod of [...others, newest]) {
       await eventually(() => cache.use((redis) => redis.set(`before ${pod}`, round)));
-      await team.kubectl("delete", "pod", pod);
+      await team.deletePods(pod);
     }
     if (round % 2) await team.kit.delete(ConfigMap, "cache-valet-roles");
     for (const pod of [...order].map((ordinal) => `cache-${ordinal}`)) {

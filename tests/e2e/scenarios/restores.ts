@@ -17,7 +17,7 @@ async function seededFile(program, more = () => {}) {
 
 async function deletePods(team, cache) {
   const before = (await cache.get()).status.servers.map(({ uid }) => uid);
-  await team.kubectl("delete", "pods", "-l=app.kubernetes.io/component=server");
+  await team.deletePods("-l=app.kubernetes.io/component=server");
   await team.kit.until(
     Valkey,
     cache.name,

@@ -36,7 +36,7 @@ scenario("shards re-form at new addresses, and again from their volumes alone", 
   const ids = () => eventually(async () => (await sharded.client.cluster("NODES")).match(/^\w{40}/gm).sort());
   const [workload, before, known] = [await sharded.startWorkload(), await addresses(team), await ids()];
 
-  await sharded.restartedBy(() => team.kubectl("delete", "pods", "--all"));
+  await sharded.restartedBy(() => team.deletePods("--all"));
   assert.deepEqual((await addresses(team)).filter((address) => before.includes(address)), []);
   await workload.assertKept();
   await sharded.assertWhole();
@@ -117,13 +117,13 @@ scenario(
 
     // A new pod has a new node id, and the cluster forgets the old one.
     const gone = (await sharded.primaries())[1];
-    await sharded.restartedBy(() => team.kubectl("delete", "pod", gone, "--force", "--grace-period=0"), [
+    await sharded.restartedBy(() => team.deletePods(gone, "--force", "--grace-period=0"), [
       gone,
     ]);
     await sharded.assertWhole();
 
     const lost = (await sharded.settled()).servers.filter(({ shard }) => shard === 0).map(({ name }) => name);
-    await sharded.restartedBy(() => team.kubectl("delete", "pod", ...lost), lost);
+    await sharded.restartedBy(() => team.deletePods(...lost), lost);
     assert.ok((await cache.reasons()).includes("SlotsLost"));
     assert.deepEqual(slotsOf(await sharded.settled()), [5462, 5461, 5461]);
   },
@@ -173,7 +173,7 @@ scenario("shards take TLS, users, directives and a size live, and a restart and 
     );
   }
   const leaving = (await sharded.primaries())[1];
-  await sharded.restartedBy(() => team.kubectl("delete", "pod", leaving), [leaving]);
+  await sharded.restartedBy(() => team.deletePods(leaving), [leaving]);
   await workload.assertKept();
   assert.deepEqual(workload.errorReplies, []);
   assert.equal((await sharded.settled()).replication.failovers, 0);
@@ -253,7 +253,7 @@ scenario("a backup of shards restores into as many, and a shrink that wouldn't f
   await copy.connect();
   await copy.assertWhole();
   await copy.client.set("later", "kept");
-  await copy.restartedBy(() => team.kubectl("delete", "pods", "--all"));
+  await copy.restartedBy(() => team.deletePods("--all"));
   assert.equal(await eventually(() => copy.client.get("later")), "kept");
   await copy.cache.edit({ shards: 3, replicas: 2 });
   await copy.assertWhole();
