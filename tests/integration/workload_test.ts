@@ -181,3 +181,20 @@ Deno.test("on a cluster, the workload follows slots to a shard that lacks its fu
   assert.deepEqual(workload.errorReplies, []);
   await assertPopulated(cluster);
 });
+
+Deno.test("WAIT covers a command that has blocked only after another write, as the manual warns", async () => {
+  await using primary = await outsideServer(VALKEY, { "repl-diskless-sync-delay": 0 });
+  await using replica = await outsideServer(VALKEY, {});
+  await replica.redis.replicaof(primary.host, primary.port);
+  using worker = client(primary.options);
+  await eventually(async () => await worker.set("before", 1) && await worker.wait(1, 200));
+  await replica.redis.client("PAUSE", 60_000, "WRITE");
+
+  const taken = worker.blmove("jobs", "taken", "LEFT", "RIGHT", 0);
+  await eventually(async () => Number(await infoField(primary.redis, "blocked_clients")) === 1);
+  await primary.redis.rpush("jobs", "job");
+  await taken;
+  assert.deepEqual([await worker.wait(1, 200), await replica.redis.exists("taken")], [1, 0]);
+  await worker.set("after", 1);
+  assert.equal(await worker.wait(1, 200), 0);
+});

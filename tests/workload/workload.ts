@@ -44,7 +44,7 @@ export class Workload {
 
   /**
    * `connect(options)` gives a new client with those options, which for a Cluster are its `redisOptions`. With `wait`,
-   * each write also asks WAIT for a replica. `databases` and `fieldExpiries` leave those steps out when false.
+   * each write that doesn't block also asks WAIT for a replica. `databases` and `fieldExpiries` leave those steps out when false.
    */
   constructor(
     connect,
@@ -132,10 +132,11 @@ export class Workload {
     };
   }
 
+  /** WAIT would confirm a command that has blocked even if no replica had it, so neither worker asks for that. */
   async #takeJob(redis) {
     const { queue } = this.#shared;
     const take = ["blmove", queue, `${queue}:taken`, "left", "right", BLOCK / 1000];
-    const answer = await send(redis, [take], { wait: this.#wait });
+    const answer = await send(redis, [take]);
     const [job] = answer.replies;
     if (job === null) return;
     this.#acknowledge({ kind: "pop", facts: [fact("queue", queue, `taken ${job}`, 1)] }, answer);
@@ -149,7 +150,7 @@ export class Workload {
     let created = false;
     return async () => {
       created ||= await redis.eval(CREATE_GROUP, 1, stream, GROUP);
-      const delivery = await send(redis, [read], options).catch((error) => {
+      const delivery = await send(redis, [read]).catch((error) => {
         if (/^NOGROUP/.test(error.message)) created = false;
         throw error;
       });
