@@ -8,6 +8,8 @@ import { API_HOST } from "../tools/cluster/layout.ts";
 import { ROOT } from "../tools/process.ts";
 import { freePort, launch } from "./programs.ts";
 
+const Endpoints = { apiVersion: "v1", kind: "Endpoints", plural: "endpoints", namespaced: true };
+
 /** Runs an operator's `webhook` command beside the API server, for one resource of the core group. */
 export async function startWebhook(kit, script, { resource, operations, namespaces = [kit.namespace] }) {
   await using cleanup = new AsyncDisposableStack();
@@ -17,6 +19,10 @@ export async function startWebhook(kit, script, { resource, operations, namespac
   await kit.create(EndpointSlice, name, {
     metadata: { labels: { "kubernetes.io/service-name": name } },
     ...{ addressType: "IPv4", endpoints: [{ addresses: [API_HOST] }], ports: [{ name: "", port }] },
+  });
+  // Before Kubernetes 1.34, the API server finds a webhook by its Endpoints.
+  await kit.create(Endpoints, name, {
+    subsets: [{ addresses: [{ ip: API_HOST }], ports: [{ port }] }],
   });
   const flags = [`--service=${name}`, `--namespace=${namespace}`, `--port=${port}`];
   cleanup.use(
