@@ -14,6 +14,7 @@ const patch = (team, instance) =>
 scenario("memory that is filling is reported before a write fails, and a resize mends it", {
   pods: 1,
   seconds: 25,
+  kubernetes: "1.33",
 }, async (team) => {
   const cache = await team.ready();
   const redis = await cache.attach();

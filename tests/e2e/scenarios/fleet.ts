@@ -55,7 +55,11 @@ scenario(
     );
     await kubectlSays(team, stricter);
     await cache.condition("Compliant", "ClassViolated");
-    await cache.edit({ instance: { memory: { size: "192Mi" } } });
+    // An older cluster would restart the servers for a new size.
+    const resizesInPlace = cluster.kubernetes >= "1.33";
+    await cache.edit(
+      resizesInPlace ? { instance: { memory: { size: "192Mi" } } } : { configuration: { hz: 20 } },
+    );
     await team.kubectl("label", "valkey", "cache", "team=shop");
     await cache.condition("Ready", "Running");
     await eventually(async () => (await cache.pod()).metadata.labels.team === "shop");
