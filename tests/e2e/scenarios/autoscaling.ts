@@ -105,6 +105,7 @@ scenario("while a quota refuses growth, the owner's changes reach every server, 
   await cache.condition("Autoscaling", "NoRoomToResize");
   await cache.edit({ instance: { memory: { size: "132Mi" } } });
   for (const pod of ["cache-0", "cache-1"]) await memoryIs(team, pod, "132Mi");
+  await cache.ready();
 
   const cpuIs = async (coreFraction) => {
     for (const pod of ["cache-0", "cache-1"]) {
