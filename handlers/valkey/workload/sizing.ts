@@ -1,12 +1,16 @@
 import { bytes } from "../../../resources/quantity.ts";
 import { Valkey } from "../../../resources/valkey/kind.ts";
 import { type Names, ordinalOf, RESTARTED_AT } from "../../../resources/valkey/names.ts";
-import { isRunning, podProblem } from "../../../resources/valkey/status/availability.ts";
 import { applying, gravest } from "../../../resources/valkey/status/reasons.ts";
 import type { Status } from "../../../resources/valkey/status/status.ts";
 import { withoutGrowth } from "../../../resources/valkey/workload/autoscaling.ts";
 import {
-  hasSize,
+  earlierProblem,
+  replicaToResize,
+  type ResizeTarget,
+  resizeTarget,
+} from "../../../resources/valkey/workload/resize_order.ts";
+import {
   isResizing,
   labelOf,
   MEMORY,
@@ -39,15 +43,13 @@ export default class Sizing {
         return { group, pods: await withoutLost(ctx, unfinished) };
       }),
     );
-    // Autoscaling's turn comes once every server has what the owner asked for.
-    const automatic = Boolean(autoscaled?.memory) &&
-      groups.flatMap(({ pods }) => pods).every((pod) =>
-        hasSize(pod, ownersSize(ctx.object, instance, sizeIn(pod.metadata.annotations)))
-      );
+    const target = resizeTarget(
+      groups.flatMap(({ pods }) => pods),
+      { final: spec.instance, autoscaled: Boolean(autoscaled?.memory) },
+      (pod) => ownersSize(ctx.object, instance, sizeIn(pod?.metadata.annotations)),
+    );
     const problems = [];
-    for (const { group, pods } of groups) {
-      problems.push(await advance(ctx, instance, group, { pods, automatic }));
-    }
+    for (const each of groups) problems.push(await advance(ctx, instance, each, target));
     const problem = gravest(problems);
     return { resize: problem && { ...problem, to: labelOf(spec.instance) } };
   }
@@ -61,24 +63,21 @@ export function ownersSize({ spec }: Valkey, { plan, errors }: Instance, had: Si
 /** Takes one step for one server of the group. Returns what is still under way, or what holds the resize back. */
 async function advance(
   ctx: Context<Valkey>,
-  instance: Instance,
-  group: Names,
-  { pods, automatic }: { pods: Pod[]; automatic: boolean },
+  { plan: { spec }, topology }: Instance,
+  { group, pods }: { group: Names; pods: Pod[] },
+  target: ResizeTarget,
 ): Promise<(Problem & { automatic?: boolean }) | undefined> {
-  const { plan: { spec }, topology } = instance;
-  const { resize } = ctx.object.status ?? {};
-  const isSameResize = resize?.to === labelOf(spec.instance) && (automatic || !resize.automatic);
+  const { automatic } = target;
   const primaryName = topology.primary(group);
-  const wantedOf = (pod?: Pod): Size =>
-    automatic ? spec.instance : ownersSize(ctx.object, instance, sizeIn(pod?.metadata.annotations));
   const inputOf = async (name: string): Promise<ResizeInput> => {
     const pod = topology.pod(name);
+    const wanted = target.sizeOf(pod);
     const [asked, served] = [ctx.object, pod].map((each) => each?.metadata.annotations?.[RESTARTED_AT]);
     return {
-      wanted: wantedOf(pod),
+      wanted,
       pod,
-      server: pod && isResizing(pod, wantedOf(pod)) ? (await reportOf(ctx, pod))?.server : undefined,
-      earlier: isSameResize ? resize : undefined,
+      server: pod && isResizing(pod, wanted) ? (await reportOf(ctx, pod))?.server : undefined,
+      earlier: earlierProblem(target, ctx.object.status?.resize),
       restartRequested: Boolean(asked) && asked !== served,
       replicated: spec.replicas > 1,
       automatic,
@@ -93,22 +92,13 @@ async function advance(
     await ctx.patch(claim, { metadata: { annotations: { [MEMORY]: floor } } });
   }
 
-  // A replica holds all that its primary does, whatever its own maxmemory. So it grows first, and shrinks last.
-  const shrinking =
-    bytes(spec.instance.memory.size) < bytes(primary.pod?.metadata.annotations?.[MEMORY] ?? 0);
-  const behind = pods.find((pod) =>
-    pod.metadata.name !== primaryName && isResizing(pod, wantedOf(pod)) && !(automatic && isDown(pod))
-  );
-  const input = behind && !shrinking ? await inputOf(behind.metadata.name) : primary;
+  const replicas = pods.filter((pod) => pod.metadata.name !== primaryName);
+  const replica = replicaToResize(target, replicas, primary.pod);
+  const input = replica ? await inputOf(replica.metadata.name) : primary;
   const step = resizeStep(input);
   const problem = typeof step !== "string" ? step : input.pod &&
     await (step === "ask" ? ask(ctx, input.pod, input) : record(ctx, input.pod, input.wanted));
   return problem && automatic ? { ...problem, automatic } : problem;
-}
-
-/** Growth doesn't wait for a replica that is down, which is restarted once the primary has grown. */
-function isDown(pod: Pod): boolean {
-  return !pod.metadata.deletionTimestamp && podProblem(pod) !== undefined && !isRunning(pod, "valkey");
 }
 
 /** No kubelet resizes a pod on a lost node, so the other servers don't wait for it. It follows when it is back. */
