@@ -164,3 +164,5 @@ fixed:
     ru: Новые классы по умолчанию используют `valkey-bundle:9.1.4` с исправлениями уязвимостей. В существующих классах образ нужно сменить самостоятельно. Для образа старше Valkey 8.0 выводится причина `VersionUnsupported`.
   - en: A class's rules can read `service.loadBalancerClass` and `service.externalTrafficPolicy`.
     ru: Правила класса могут читать `service.loadBalancerClass` и `service.externalTrafficPolicy`.
+  - en: When a shard's primary is lost while its pod is being deleted, as on a node that is tainted out of service, the Event is `FailedOver` and no longer `SwitchedOver`.
+    ru: Если основной сервер шарда потерян во время удаления его пода, например на узле с taint out-of-service, выводится событие `FailedOver`, а не `SwitchedOver`.

@@ -148,6 +148,19 @@ Deno.test("a primary that has been replaced is never released for its old claim"
   ]]);
 });
 
+Deno.test("replacing a deleted primary is a switchover, unless its replica had to wait for an election", () => {
+  const reasons = [1, 4].map((silence) => {
+    const { a0, b0, state } = cluster();
+    a0.leaving = "pod a0 is being deleted";
+    state.record = watch(state).record;
+    a0.info = undefined;
+    state.record = watch(state, silence).record;
+    Object.assign(b0.info.self, { primary: undefined, slots: THIRDS[0], epoch: 9 });
+    return watch(state).events.map(({ reason }) => reason);
+  });
+  assert.deepEqual(reasons, [["SwitchedOver"], ["FailedOver"]]);
+});
+
 Deno.test("a silent primary is left to Valkey, until somebody forces a promotion", () => {
   const { a0, state } = cluster();
   a0.info = undefined;

@@ -2,7 +2,7 @@ import { targetOf } from "../failover/requests.ts";
 import { gravest } from "../status/reasons.ts";
 import { assignSlots, rebalance } from "./balance.ts";
 import { failOver } from "./failover.ts";
-import { idOf, type Layout, layoutOf } from "./layout.ts";
+import { idOf, type Layout, layoutOf, type Shard } from "./layout.ts";
 import { attach, forget, meet } from "./membership.ts";
 import { type Command, type Decision, NODE_TIMEOUT, type ObservedState } from "./observed_state.ts";
 import { switchOver } from "./switchover.ts";
@@ -84,8 +84,12 @@ function nextRecord(
   const events: Decision["events"] = last
     ? []
     : [{ type: "Normal", reason: "Formed", message: `${shards.length} shards serve every slot` }];
-  const primaries = shards.map(({ index, primary, live, slots }) => {
+  const primaries = shards.map((shard) => {
+    const { index, primary, live, slots } = shard;
     const before = last?.primaries[index] ?? null;
+    if (before?.leaving && wasLostWhileLeaving(state, shard, before.name)) {
+      return { ...before, leaving: false };
+    }
     if (!primary || primary.info.gated) return before;
     const { name, info: { runId, replid, view, goodReplicas } } = primary;
     if (before && before.runId !== runId) record.epoch++;
@@ -116,6 +120,13 @@ function nextRecord(
   }
   const takeovers = takeoversOf(state, layout, commands);
   return { record: { ...record, primaries, served, takeovers }, events };
+}
+
+/** A pod on a lost node may be deleted too. Its replicas then wait for an election, which is no planned change. */
+function wasLostWhileLeaving({ elapsed }: ObservedState, shard: Shard, primary: string): boolean {
+  const isSilent = !shard.primary && shard.missing.some(({ name, leaving }) => name === primary && leaving);
+  const hasSuccessor = shard.orphans.some(({ leaving }) => !leaving);
+  return elapsed(`${primary} is silent while leaving`, isSilent && hasSuccessor) > NODE_TIMEOUT / 2;
 }
 
 /** A takeover is recorded before it is sent, since the controller may lose sight of its result straight afterwards. */

@@ -20,6 +20,7 @@ const ShardRecord = z.object({
       /** The node ids of the replicas that the primary counted as in sync. */
       synced: z.array(z.string()).optional(),
       count: z.int(),
+      /** Whether the primary was about to be removed, so that its replacement is a planned change. */
       leaving: z.boolean().optional(),
     }).nullable(),
   ),

@@ -78,8 +78,10 @@ scenario("four shards survive the node with two primaries, and are rebuilt when 
   await sharded.assertWhole();
   {
     const node = await sharded.busiestNode();
+    const { failovers } = (await cache.get()).status.replication;
     await using _lost = await loseNode(node, "taint");
     await cache.readyWithout(node);
+    assert.ok((await cache.get()).status.replication.failovers > failovers);
   }
   await sharded.assertWhole();
   await workload.assertKept();
