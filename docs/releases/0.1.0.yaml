@@ -166,3 +166,5 @@ fixed:
     ru: Правила класса могут читать `service.loadBalancerClass` и `service.externalTrafficPolicy`.
   - en: When a shard's primary is lost while its pod is being deleted, as on a node that is tainted out of service, the Event is `FailedOver` and no longer `SwitchedOver`.
     ru: Если основной сервер шарда потерян во время удаления его пода, например на узле с taint out-of-service, выводится событие `FailedOver`, а не `SwitchedOver`.
+  - en: If the data outgrows a smaller memory size after a replica has restarted with it, that replica is restarted with its primary's size.
+    ru: Если данные перестали помещаться в уменьшенный объём памяти после того, как реплика с ним перезапустилась, она снова перезапускается с объёмом памяти основного сервера.

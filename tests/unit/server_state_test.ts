@@ -35,6 +35,8 @@ function observed(change) {
 const newVersion = (w) => w.booted["valet.db/version"] = "9.0";
 const newSize = (w) => w.booted["valet.db/memory"] = "2Gi";
 const held = (w) => w.resize = { reason: "DataWouldNotFit" };
+const shrunk = (w) => w.booted["valet.db/memory"] = "512Mi";
+const growthRefused = (w) => w.resize = { reason: "NoRoomToResize", automatic: true };
 const newTemplate = (w) => w.workload.status.updateRevision = "b";
 const requested = (w) => w.wanted["valet.db/restarted-at"] = "now";
 const volatile = (w) => w.server.durable = false;
@@ -69,6 +71,8 @@ const OUTDATED = [
   ["a size that wasn't applied in place", [newSize], "Restarting"],
   ["such a size and no persistence", [newSize, volatile], "RestartWouldLoseData"],
   ["a size that is held back", [newSize, held], "DataWouldNotFit"],
+  ["a size that is held back, but that it already has", [shrunk, held], "Restarting"],
+  ["less memory than its primary while growth is refused", [shrunk, growthRefused], undefined],
   ["a size that is held back and a new version", [newSize, held, newVersion], "Restarting"],
   ["a certificate that it refuses", [(w) => w.server.tlsRefusal = "no"], "CertificateRefused"],
 ];

@@ -1,6 +1,7 @@
 // Compares a running server with the plan, and decides whether it needs a restart.
 import type { Pod, StatefulSet } from "../../../runtime/builtin.ts";
 import type { Problem } from "../../../runtime/status.ts";
+import { bytes } from "../../quantity.ts";
 import type { AgentReport, ServerReport } from "../agent_protocol.ts";
 import { persistenceOf } from "../config/configuration.ts";
 import { BOOTED_VERSION, RESTARTED_AT, TEMPLATE_DIGEST } from "../names.ts";
@@ -9,7 +10,7 @@ import type { Plan } from "../spec/plan.ts";
 import { isRunning } from "../status/availability.ts";
 import { applying } from "../status/reasons.ts";
 import type { PendingChange, Resize } from "../status/status.ts";
-import { sizeAnnotations, sizeIn } from "./size.ts";
+import { MEMORY, sizeAnnotations, sizeIn } from "./size.ts";
 
 const REASON_OF = { restart: "Restarting", save: "Saving", switchover: "SteppingDown", wait: "Applying" };
 
@@ -40,10 +41,11 @@ export function pendingChange(observation: Observation): PendingChange | undefin
   }
   const wanted = workload.spec?.template.metadata?.annotations ?? {};
   const booted = pod.metadata.annotations ?? {};
-  const facts = {
-    [BOOTED_VERSION]: plan.version,
-    ...!resize && sizeAnnotations(sizeIn(wanted) ?? plan.spec.instance),
-  };
+  const size = sizeIn(wanted) ?? plan.spec.instance;
+  // The data may outgrow a new size after a replica has restarted with it. Once promoted, that replica would evict keys.
+  const isTooSmall = resize?.reason === "DataWouldNotFit" &&
+    bytes(booted[MEMORY] ?? "") < bytes(size.memory.size);
+  const facts = { [BOOTED_VERSION]: plan.version, ...(!resize || isTooSmall) && sizeAnnotations(size) };
   const changes = Object.entries(facts).filter(([fact, value]) => booted[fact] !== value);
   // A pod deleted before its StatefulSet has caught up would come back just as it was.
   if (
