@@ -26,8 +26,10 @@ Deno.test("two copies of the smallest operator, outside the checkout, elect a le
       kit.namespace,
       `--port=${port}`,
     ]);
-  // The cluster's network leads to no registry, so the versions must be those that are cached.
-  Deno.copyFileSync(join(ROOT, "deno.lock"), join(project.folder, "valet.lock"));
+  // The cluster's network leads to no registry, so the versions must be those that are cached. Deno would look them up
+  // again if the lock file described a workspace, since this project has none.
+  const lock = { ...JSON.parse(Deno.readTextFileSync(join(ROOT, "deno.lock"))), workspace: undefined };
+  Deno.writeTextFileSync(join(project.folder, "valet.lock"), JSON.stringify(lock));
   const page = async (port, path) => await (await fetch(`http://127.0.0.1:${port}${path}`)).text();
   const welcomes = async (name) => {
     await kit.create(ConfigMap, name, { metadata: { labels: { welcome: "yes" } } });
