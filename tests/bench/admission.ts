@@ -21,6 +21,9 @@ function ask(valkeyClassName) {
   const { namespace } = team.kit;
   const spec = Spec.parse({
     valkeyClassName,
+    // The mutating webhook has filled these in before the API server asks for validation.
+    version: "9.1",
+    defaultUser: "Closed",
     instance: { memory: { size: "256Mi" } },
     users: [{ name: "app", role: "ReadWrite", storeCredsToSecret: "app" }],
   });

@@ -71,14 +71,13 @@ async function throughValet(name, start) {
   );
 
   await team.putSecret("login", { password: "0" });
-  await cache.edit({
-    users: [{ name: "app", role: "ReadWrite", secretRef: { name: "login", key: "password" } }],
-  });
+  const worker = { name: "worker", role: "ReadWrite", secretRef: { name: "login", key: "password" } };
+  await cache.edit({ users: [...(await cache.get()).spec.users, worker] });
   await cache.ready();
   let latest;
   const password = await measure(
     (round) => team.kit.patch(Secret, "login", { stringData: { password: latest = round } }),
-    () => redis.call("AUTH", "app", latest).then(() => latest, () => {}),
+    () => redis.call("AUTH", "worker", latest).then(() => latest, () => {}),
   );
 
   const ca = await authority();
