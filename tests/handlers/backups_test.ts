@@ -3,10 +3,11 @@ import { Snapshots } from "../../handlers/valkey_backup/snapshots.ts";
 import { Valkey } from "../../resources/valkey/kind.ts";
 import { ValkeyBackup } from "../../resources/valkey_backup/kind.ts";
 import { newRun, runAnnotation } from "../../resources/valkey_backup/run.ts";
+import { lastBackup } from "../../resources/valkey_backup/schedule.ts";
 import { KEYS } from "../../resources/valkey_backup/store.ts";
 import { Job, PersistentVolumeClaim, Pod, StatefulSet } from "../../runtime/mod.ts";
 import { eventually } from "../../runtime/testing.ts";
-import { Team, volume } from "./team.ts";
+import { allHandlers, Team, volume } from "./team.ts";
 
 const s3 = { bucket: "backups", credentialsSecret: "s3" };
 const CREDENTIALS = Object.fromEntries(KEYS.map((key) => [key, "unused"]));
@@ -115,6 +116,23 @@ Deno.test("a schedule keeps only its newest objects while the store refuses to d
   }
   await team.gone(ValkeyBackup, "cache-202001100300");
   assert.deepEqual(await backupsOf(team), ["cache-202001110300", "cache-202001120300"]);
+});
+
+Deno.test("a deleted instance stays until its last backup's status says Complete", async () => {
+  await using team = await Team.start();
+  const last = lastBackup(await team.deploy({ backup: { s3, beforeDelete: true } }));
+  const { name } = last.metadata;
+  await team.stopController();
+  await team.setStatus(Valkey, "cache", { version: "9.1.0" });
+  await team.create(ValkeyBackup, name, last);
+  await finish(team, name, 1_000, uploaded({ retentionFault: "Access Denied" }));
+  await team.delete(Valkey, "cache");
+
+  await team.run({ handlers: (await allHandlers()).filter((each) => !(each instanceof Snapshots)) });
+  await team.condition(Valkey, "cache", "Ready", "BackingUp");
+  await team.run({ handlers: [new Snapshots({ image: "localhost/never-pulled:agent" })] });
+  await team.gone(Valkey, "cache");
+  assert.equal((await team.get(ValkeyBackup, name)).status.state, "Complete");
 });
 
 for (

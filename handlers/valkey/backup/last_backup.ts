@@ -12,14 +12,16 @@ export default class LastBackup {
     const wanted = lastBackup(ctx.object);
     const { name } = wanted.metadata;
     const existing = ctx.child(ValkeyBackup, name);
-    if (existing && runOf(existing)?.uploaded) return;
+    // Whoever waits for the deletion reads the status, which is written a moment after the upload is recorded.
+    if (existing?.status?.state === "Complete") return;
     if (await isNamespaceTerminating(ctx)) {
       return ctx.log.warn("took no last backup, since the namespace is being deleted");
     }
     if (hasNeverRun(ctx)) return;
 
-    const trouble = troubleOf(existing ?? await ctx.apply(wanted, { owned: false }));
-    if (!trouble) {
+    const backup = existing ?? await ctx.apply(wanted, { owned: false });
+    const trouble = troubleOf(backup);
+    if (!trouble || runOf(backup)?.uploaded) {
       throw new TemporaryError("BackingUp", `the deletion waits for ValkeyBackup ${name}`, {
         retryAfter: "1s",
       });
