@@ -168,3 +168,7 @@ fixed:
     ru: Если основной сервер шарда потерян во время удаления его пода, например на узле с taint out-of-service, выводится событие `FailedOver`, а не `SwitchedOver`.
   - en: If the data outgrows a smaller memory size after a replica has restarted with it, that replica is restarted with its primary's size.
     ru: Если данные перестали помещаться в уменьшенный объём памяти после того, как реплика с ним перезапустилась, она снова перезапускается с объёмом памяти основного сервера.
+  - en: With TLS, Valkey 9.1 no longer logs `Failed to parse X509 certificate`, and `INFO` shows when the CA expires.
+    ru: При включённом TLS Valkey 9.1 больше не пишет в журнал `Failed to parse X509 certificate`, а `INFO` показывает срок действия УЦ.
+  - en: With `backup.beforeDelete`, the last backup's status says `Complete` by the time the instance is gone.
+    ru: При `backup.beforeDelete` статус последней резервной копии равен `Complete` к моменту исчезновения экземпляра.

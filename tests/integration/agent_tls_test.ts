@@ -37,6 +37,13 @@ Deno.test("valkey-cli verifies the server with the copy of ca.crt, unless Valet 
   }
 });
 
+Deno.test("the server can read its CA's expiry, and logs no warning about the file", async () => {
+  await using pod = await Sidecar.start({}, freePort());
+  await pod.change({}, await (await authority()).issue());
+  assert.match(await pod.control("INFO", "tls"), /^tls_ca_cert_expires_in_seconds:[1-9]/m);
+  assert.deepEqual(pod.logs.filter((line) => /X509/.test(line)), []);
+});
+
 Deno.test("with client certificates, a CA that isn't in ca.crt is refused, though it shares the server's root", async () => {
   await using pod = await Sidecar.start({}, freePort());
   const root = await authority();

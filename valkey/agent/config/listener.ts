@@ -74,8 +74,11 @@ function trustAnchorsOf({ pair, authority = "", authClients }: NonNullable<Mount
   const blocks = [...authority.match(CERTIFICATES) ?? [], ...endOfChain];
   const all = blocks.map((pem) => new X509Certificate(pem));
   const current = all.filter((each) => each.validFromDate <= new Date() && new Date() < each.validToDate);
-  return (current.length > 0 ? current : all).map(({ raw }) => {
+  const anchors = current.length > 0 ? current : all;
+  const trusted = anchors.map(({ raw }) => {
     const lines = Buffer.concat([raw, TRUSTED]).toString("base64").match(/.{1,64}/g);
     return `-----BEGIN TRUSTED CERTIFICATE-----\n${lines?.join("\n")}\n-----END TRUSTED CERTIFICATE-----\n`;
-  }).join("");
+  });
+  // OpenSSL keeps the first copy of each. Valkey reads only plain ones for INFO, and logs a warning if it finds none.
+  return [...trusted, ...anchors.map((each) => each.toString())].join("");
 }
