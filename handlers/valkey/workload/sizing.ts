@@ -68,6 +68,7 @@ async function advance(
   target: ResizeTarget,
 ): Promise<(Problem & { automatic?: boolean }) | undefined> {
   const { automatic } = target;
+  const earlier = earlierProblem(target, ctx.object.status?.resize);
   const primaryName = topology.primary(group);
   const inputOf = async (name: string): Promise<ResizeInput> => {
     const pod = topology.pod(name);
@@ -77,7 +78,7 @@ async function advance(
       wanted,
       pod,
       server: pod && isResizing(pod, wanted) ? (await reportOf(ctx, pod))?.server : undefined,
-      earlier: earlierProblem(target, ctx.object.status?.resize),
+      earlier,
       restartRequested: Boolean(asked) && asked !== served,
       replicated: spec.replicas > 1,
       automatic,

@@ -3,7 +3,7 @@ import type { Pod } from "../../../runtime/builtin.ts";
 import type { Problem } from "../../../runtime/status.ts";
 import { bytes } from "../../quantity.ts";
 import { isRunning, podProblem } from "../status/availability.ts";
-import type { Status } from "../status/status.ts";
+import type { Resize } from "../status/status.ts";
 import { hasSize, isResizing, labelOf, MEMORY, type Size } from "./size.ts";
 
 /** The size that the servers should get now. */
@@ -42,7 +42,7 @@ function isDown(pod: Pod): boolean {
 /** Returns what held the same resize back in the last reconcile. Refused growth doesn't hold the owner's size back. */
 export function earlierProblem(
   { final, automatic }: ResizeTarget,
-  last: Status["resize"],
+  last: Resize | undefined,
 ): Problem | undefined {
   return last?.to === labelOf(final) && (automatic || !last.automatic) ? last : undefined;
 }
