@@ -1,7 +1,8 @@
 {{- define "valet.controller.container" }}
 args:
   - --permission-set=controller
-  - --v8-flags=--optimize-for-size
+  {{- /* By default V8 lets garbage pile up to several times the live data. Tighter bounds than these cost much CPU. */}}
+  - --v8-flags=--max-semi-space-size=4,--heap-growing-percent=20
   - /app/main.js
   - run
   - --image={{ include "valet.image" . }}
