@@ -10,7 +10,7 @@ import { launch } from "../programs.ts";
 import { cpuOf, cpuOfPrograms, median, report, timed } from "./figures.ts";
 import { inParallel, Population } from "./population.ts";
 
-const [OBJECTS, EDITS, RUNS] = [1_000, 100, 5];
+const [OBJECTS, EDITS, RUNS] = [1_000, 100, 15];
 const servingTime = () => cpuOfPrograms("kube-apiserver", "etcd");
 
 /** Returns the number of writes by the API server's own count. */
