@@ -90,7 +90,8 @@ export async function outsideServer(program, { password, tls, ...directives } = 
   ) => [`--${name}`, String(value)]);
   const server = launch(program, args, { files: tls });
   const options = { host: API_HOST, port, password, tls: tls && { rejectUnauthorized: false } };
-  const redis = client(options);
+  // By default, ioredis sleeps for as long as a loading server estimates, which can be seconds too long.
+  const redis = client({ ...options, maxLoadingRetryTime: 20 });
   await eventually(() => redis.ping());
   return {
     ...{ host: API_HOST, port, redis, options },

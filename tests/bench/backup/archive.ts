@@ -136,7 +136,7 @@ export async function replaying(team, store) {
   }
   assert.equal((await store.keys(`${prefix}/snapshots/`)).length, 2);
   const [ours, theirs] = [[], []];
-  for (const _trial of [1, 2, 3]) {
+  for (let trial = 0; trial < 7; trial++) {
     await using server = await outsideServer(VALKEY);
     theirs.push(
       await timed(() => shell(`cat ${Array(10).fill(file).join(" ")} | valkey-cli $SERVER --pipe`, server)),
