@@ -80,6 +80,8 @@ export class Snapshots {
       if (!outcome) return { ...statusOf(run), problem: refusal ?? delayOf(job, pods) };
       run = await end(ctx, run, outcome);
     }
+    // The status must say how the run ended even if deleting the Job fails.
+    ctx.setStatus(statusOf(run));
     // A Job that has failed stays, so that its log can be read.
     if (run.uploaded) await ctx.prune([Job]);
     return statusOf(run);

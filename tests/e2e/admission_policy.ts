@@ -5,10 +5,12 @@ const [Policy, Binding] = ["ValidatingAdmissionPolicy", "ValidatingAdmissionPoli
   plural: `${kind.toLowerCase().replace(/y$/, "ie")}s`,
 }));
 
-/** Makes the API server refuse updates of a resource in the team's namespace, until the result is disposed of. */
-export async function refuseUpdates({ kit }, group, resource) {
+export const refuseUpdates = ({ kit }, group, resource) => refuse(kit, "UPDATE", group, resource);
+
+/** Makes the API server refuse an operation on a resource in the kit's namespace, until the result is disposed of. */
+export async function refuse(kit, operation, group, resource) {
   const { namespace } = kit;
-  const rule = { apiGroups: [group], apiVersions: ["v1"], operations: ["UPDATE"], resources: [resource] };
+  const rule = { apiGroups: [group], apiVersions: ["v1"], operations: [operation], resources: [resource] };
   await kit.create(Policy, namespace, {
     spec: {
       matchConstraints: { resourceRules: [rule] },

@@ -7,6 +7,8 @@ import { lastBackup } from "../../resources/valkey_backup/schedule.ts";
 import { KEYS } from "../../resources/valkey_backup/store.ts";
 import { Job, PersistentVolumeClaim, Pod, StatefulSet } from "../../runtime/mod.ts";
 import { eventually } from "../../runtime/testing.ts";
+import { kubectl } from "../access.ts";
+import { refuse } from "../e2e/admission_policy.ts";
 import { allHandlers, Team, volume } from "./team.ts";
 
 const s3 = { bucket: "backups", credentialsSecret: "s3" };
@@ -76,6 +78,25 @@ Deno.test("a backup names the store or the Secret that it lacks, and gets its Jo
   await ask(team, "second");
   await team.until(ValkeyBackup, "second", ({ status }) => status?.state === "Running");
   assert.ok((await team.list(Job)).some(({ metadata }) => metadata.ownerReferences[0].name === "second"));
+});
+
+Deno.test("a backup is Complete though its Job can't be deleted", async () => {
+  await using team = await Team.start();
+  await team.forbidPods();
+  await team.putSecret("s3", CREDENTIALS);
+  await team.apply({ backup: { s3 } });
+  await team.until(StatefulSet, "cache");
+  await team.stopController();
+  await team.setStatus(Valkey, "cache", { servers: [{ name: "cache-0", role: "primary" }] });
+  await team.run({ handlers: [new Snapshots({ image: "localhost/never-pulled:agent" })] });
+  await ask(team, "nightly");
+  await team.until(ValkeyBackup, "nightly", ({ status }) => status?.state === "Running");
+
+  await using _policy = await refuse(team, "DELETE", "batch", "jobs");
+  const tryToDelete = () => kubectl("delete", "jobs", "--all", "-n", team.namespace, "--dry-run=server");
+  await eventually(() => assert.rejects(tryToDelete, /denied request/).then(() => true));
+  await finish(team, "nightly", 1_000, uploaded());
+  await team.until(ValkeyBackup, "nightly", ({ status }) => status.state === "Complete");
 });
 
 Deno.test("a schedule makes up for missed times once, and keeps the objects whose files retention has kept", async () => {

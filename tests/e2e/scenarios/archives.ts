@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { Valkey } from "../../../resources/valkey/kind.ts";
-import { ValkeyBackup } from "../../../resources/valkey_backup/kind.ts";
 import { ValkeyRestore } from "../../../resources/valkey_restore/kind.ts";
 import { Service } from "../../../runtime/mod.ts";
 import { eventually } from "../../../runtime/testing.ts";
@@ -16,7 +15,7 @@ import {
   restore,
   restoreOutcome,
 } from "../archiving.ts";
-import { backUp, storeFor } from "../backing.ts";
+import { backUp, outcome, storeFor } from "../backing.ts";
 import { signal } from "../faults.ts";
 import { fails, succeeds } from "../plugin.ts";
 import { scenario } from "../scenario.ts";
@@ -61,7 +60,7 @@ scenario("a FLUSHALL is found in the history and undone in place, with the same 
     login,
   ]);
   const { undoBackup } = (await team.kit.get(ValkeyRestore, "undo")).status;
-  assert.equal((await team.kit.get(ValkeyBackup, undoBackup)).status.keys, 1);
+  assert.equal((await outcome(team, undoBackup)).keys, 1);
   await archiveStatus(cache, ({ holes, problem }) => holes?.length === 1 && !problem);
   assert.equal((await cache.get()).status.replication.failovers, 0);
 });
