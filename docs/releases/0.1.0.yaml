@@ -170,5 +170,7 @@ fixed:
     ru: Если данные перестали помещаться в уменьшенный объём памяти после того, как реплика с ним перезапустилась, она снова перезапускается с объёмом памяти основного сервера.
   - en: With TLS, Valkey 9.1 no longer logs `Failed to parse X509 certificate`, and `INFO` shows when the CA expires.
     ru: При включённом TLS Valkey 9.1 больше не пишет в журнал `Failed to parse X509 certificate`, а `INFO` показывает срок действия УЦ.
+  - en: The controller needs about a third less CPU under load. With 1,000 instances its memory peaks about 50 MiB higher, so check a limit that you have lowered.
+    ru: Под нагрузкой контроллеру нужно примерно на треть меньше процессорного времени. При 1000 экземпляров пик памяти выше примерно на 50 МиБ, поэтому проверьте лимит, если вы его снижали.
   - en: With `backup.beforeDelete`, the last backup's status says `Complete` by the time the instance is gone.
     ru: При `backup.beforeDelete` статус последней резервной копии равен `Complete` к моменту исчезновения экземпляра.
