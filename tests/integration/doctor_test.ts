@@ -293,7 +293,12 @@ Deno.test("doctor scans each shard on a replica, or else on its primary, and cli
 
 Deno.test("a real crash report keeps its cause and its stack, and loses the command that was running", async () => {
   await using pod = await Sidecar.start({
-    directives: { "hide-user-data-from-log": "no", "busy-reply-threshold": "50" },
+    // The memory check that ends a crash report sometimes crashes too, and the report then has no last line.
+    directives: {
+      "hide-user-data-from-log": "no",
+      "busy-reply-threshold": "50",
+      "crash-memcheck-enabled": "no",
+    },
   });
   await pod.user.set("k", "private");
   pod.user.eval("while true do end", 1, "k", "private").catch(() => {});
